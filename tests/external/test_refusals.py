@@ -1,7 +1,5 @@
 """What cannot honestly be done with an external DG, and the accounting for one. Nothing here runs live."""
 
-import json
-
 import pytest
 
 from boltzgrid import InputError, run, simulate
@@ -10,8 +8,8 @@ from boltzgrid.live.conduct import prepare
 from boltzgrid.live.improviser import Action, Improviser
 from boltzgrid.live.provision import Provision
 from boltzgrid.world.layout import Layout
-from boltzgrid_node.testbed.external import Answer, schema_files
-from support import ROOT, boltzgrid, paper
+from boltzgrid_node.testbed.external import Answer
+from support import boltzgrid, paper
 
 EXTERNAL = {"generators.DG4.external": True}
 
@@ -87,8 +85,3 @@ def test_how_much_silence_a_valid_run_may_have(silent, kept_up):
     row = attendance.row()
     assert (row["kept_up"], row["unanswered"], row["silent_from_s"]) == (kept_up, len(silent), None)
     assert (row["late"], row["longest_lag_s"]) == (1, 0.06)
-
-
-def test_the_published_schemas_are_those_of_the_models():
-    for name, text in schema_files().items():
-        assert json.loads((ROOT / "docs/schemas" / name).read_text()) == json.loads(text)

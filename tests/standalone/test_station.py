@@ -7,8 +7,8 @@ import pytest
 
 from boltzgrid.field import write_field_deployment
 from boltzgrid_node.devices import Measurement
+from boltzgrid_node.schemas import schema_files
 from boltzgrid_node.standalone.loading import load_node
-from boltzgrid_node.standalone.schemas import schema_files
 from boltzgrid_node.standalone.station import Station
 from support import PAPER_EQUILIBRIUM, ROOT, paper
 
@@ -127,5 +127,5 @@ def test_a_typing_mistake_is_named(grid, old, new, words):
 
 
 def test_the_published_schemas_are_those_of_the_models():
-    for name, text in schema_files().items():
-        assert json.loads((ROOT / "docs/schemas" / name).read_text()) == json.loads(text)
+    published = {path.name: json.loads(path.read_text()) for path in (ROOT / "docs/schemas").iterdir()}
+    assert published == {name: json.loads(text) for name, text in schema_files().items()}

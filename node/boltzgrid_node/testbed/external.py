@@ -1,11 +1,5 @@
-"""What an external DG, its relay and the orchestrator tell each other.
+"""What an external DG, its relay and the orchestrator tell each other."""
 
-Run this module with a folder to write the JSON Schemas of the DG's part there.
-"""
-
-import json
-import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -79,20 +73,3 @@ class Answer(protocol.Line):
 
 FromPeer = protocol.ToOrchestrator | Joined | Answer
 FROM_PEER: TypeAdapter[FromPeer] = TypeAdapter(Annotated[FromPeer, Field(discriminator="kind")])
-
-
-def schema_files() -> dict[str, str]:
-    models: dict[str, type[BaseModel]] = {
-        "credentials": Credentials,
-        "reading": DeviceReading,
-        "setpoint": Setpoint,
-    }
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {
-        f"{n}.json": json.dumps(dialect | m.model_json_schema(), indent=2) + "\n" for n, m in models.items()
-    }
-
-
-if __name__ == "__main__":
-    for file, text in schema_files().items():
-        (Path(sys.argv[1]) / file).write_text(text, encoding="utf-8")

@@ -7,10 +7,17 @@ from pathlib import Path
 from boltzgrid_node.control.bbdrd import Bbdrd
 from boltzgrid_node.messages import Codec
 from boltzgrid_node.standalone.status import Status
+from boltzgrid_node.testbed.external import Credentials, DeviceReading, Setpoint
 
 
 def schema_files() -> dict[str, str]:
-    schemas = {"edge": Codec(Bbdrd, boot="").adapter.json_schema(), "status": Status.model_json_schema()}
+    schemas = {
+        "edge": Codec(Bbdrd, boot="").adapter.json_schema(),
+        "status": Status.model_json_schema(),
+        "credentials": Credentials.model_json_schema(),
+        "reading": DeviceReading.model_json_schema(),
+        "setpoint": Setpoint.model_json_schema(),
+    }
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {f"{name}.json": json.dumps(dialect | schema, indent=2) + "\n" for name, schema in schemas.items()}
 
