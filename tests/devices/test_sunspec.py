@@ -87,7 +87,7 @@ async def test_optional_models(emulate, device_at, alter, keys, expected):
 async def test_a_disconnected_inverter_has_no_power_and_no_frequency(emulate, device_at):
     _, port = await emulate(frequency=0)
     async with device_at(port) as device:
-        assert device.read() == Measurement(load=0, frequency_hz=None, available=0, output=0)
+        assert device.read() == Measurement(load=0, frequency_hz=None, available=0, output=0, connected=False)
 
 
 @pytest.mark.parametrize(

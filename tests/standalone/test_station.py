@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from boltzgrid import Scenario
 from boltzgrid.field import write_field_deployment
 from boltzgrid_node.devices import Measurement
 from boltzgrid_node.schemas import schema_files
@@ -68,6 +69,16 @@ def test_it_starts_from_the_output_and_neighbours_take_over_from_a_dead_device(g
     assert grid.stations["DG3"].status(0, 0).reading.device_fault == "unplugged"
     grid.meters["DG3"].reading = Measurement(12_000 / 7, available=1000)
     grid.settle(lambda power: power[2] == pytest.approx(1, abs=1e-3) and abs(sum(power) - 12) < 1e-3)
+
+
+def test_a_battery_that_is_off_the_grid_is_not_counted_on_to_charge(tmp_path):
+    battery = {"name": "A", "p_min": -5, "p_max": 10, "load": 2, "cost": {"c2": 1}}
+    path = write_field_deployment(Scenario(unit="kW", generators=[battery]), tmp_path).nodes["A"]
+    station = Station(load_node(path), meter := Meter(), tmp_path / "checkpoint")
+    for connected, watts in ((True, -2000), (False, 0)):
+        meter.reading = Measurement(-2000, available=0, connected=connected)
+        station.tick()
+        assert meter.written == pytest.approx(watts)
 
 
 def test_bad_messages_are_counted_and_change_nothing(grid):

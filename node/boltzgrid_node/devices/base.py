@@ -16,6 +16,7 @@ class Measurement:
     frequency_hz: float | None = None
     available: float | None = None  # The most that the generator could deliver now.
     output: float | None = None
+    connected: bool = True  # Off the grid, a battery cannot charge either.
 
 
 class Device(Protocol):

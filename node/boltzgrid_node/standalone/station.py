@@ -145,7 +145,7 @@ class Station:
             return self._load or 0.0, None
         self._fault, self._load = None, measured.load / watts
         p_max = config.p_max if measured.available is None else min(config.p_max, measured.available / watts)
-        self.limits = min(config.p_min, p_max), p_max
+        self.limits = (min(config.p_min, p_max), p_max) if measured.connected else (0.0, 0.0)
         if self.ticks == 0 and not self._node.restored and measured.output is not None:
             # An algorithm starts at its load, and holds that set-point until it has heard its neighbours.
             return measured.output / watts, None

@@ -73,15 +73,15 @@ class Inverter:
             load = -load
         if self.config.meter_position == "grid":
             load += _required(inverter, Output.POWER, "model 701")
-        limits = [status.value(Status.AVAILABLE), self.rating]
-        if inverter.raw(Output.CONNECTION) == DISCONNECTED:
-            limits.append(0.0)
+        connected = inverter.raw(Output.CONNECTION) != DISCONNECTED
+        limits = [status.value(Status.AVAILABLE), self.rating] if connected else [0.0]
         return Measurement(
             load=load,
             # The inverter's 32 bits resolve more than the meter's 16. Zero means that there is no voltage.
             frequency_hz=inverter.value(Output.FREQUENCY) or meter.value(Meter.FREQUENCY) or None,
             available=min((limit for limit in limits if limit is not None), default=None),
             output=inverter.value(Output.POWER),
+            connected=connected,
         )
 
     async def prepare(self) -> float:
