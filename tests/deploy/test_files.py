@@ -153,11 +153,13 @@ def test_a_field_deployment_comes_only_on_request_and_is_for_its_brokers_name(pa
     ("arguments", "words"),
     [
         (["--field", "broker.example:8883"], "no port"),
+        (["--broker", "mqtt://broker.example:1883"], "--broker: HOST: give a bare host"),
+        (["--orchestrator", "localhost:0"], "from 1 to 65535"),
         (["--field-port", 8884], "add --field HOST"),
         (["--field", "localhost", "--set", "unit=pu"], "devices work in watts"),
     ],
 )
-def test_a_refused_field_deployment_leaves_the_folder_empty(tmp_path, arguments, words):
+def test_a_refused_deployment_leaves_the_folder_empty(tmp_path, arguments, words):
     done = boltzgrid("deploy", *arguments, "--out", tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert words in done.stderr

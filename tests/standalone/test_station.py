@@ -126,6 +126,7 @@ def test_no_mangled_payload_raises_or_breaks_a_limit(grid):
         ('"ca.pem"', '"node.toml"', "broker.ca_file"),
         ('"localhost"', '"mqtt://localhost"', "broker.host: give a bare host"),
         ('"localhost"', '"local\\thost"', "broker.host: is no host name"),
+        ('"simulated"', '"sunspec"\nhost = "192.0.2.10:502"', "device.host: give a bare host"),
         ("tick_s = 0.02", "tick_s = 0", "tuning.tick_s"),
     ],
 )

@@ -1,15 +1,15 @@
 """The settings of a standalone node. docs/edge.md explains each key."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
 from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
+from boltzgrid_node.hosts import bare_host
 
 Unit = Literal["W", "kW", "MW", "GW"]
 WATTS_PER: dict[str, float] = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
@@ -23,7 +23,7 @@ Positive = Annotated[Number, Field(gt=0)]
 class FieldLogin(BrokerLogin):
     """As a file states it. `loading` fills in the password."""
 
-    host: str
+    host: Annotated[str, AfterValidator(bare_host)]
     port: int = Field(default=8883, ge=1, le=65535, strict=True)
     client_id: str = ""
     tls: bool = True
@@ -31,19 +31,6 @@ class FieldLogin(BrokerLogin):
     password_file: Path | None = None
     #: Off by default, because it needs further accounts at the broker. A field deployment has them.
     connection_per_neighbour: bool = Field(default=False, strict=True)
-
-    @field_validator("host")
-    @classmethod
-    def _bare_host(cls, host: str) -> str:
-        if set(host) & set("/@ ") or host.count(":") == 1 or not all(host.removesuffix(".").split(".")):
-            raise ValueError("give a bare host name or address, with no mqtt:// and no port")
-        try:
-            is_a_name = re.fullmatch(rb"[\w.:%-]{1,253}", host.encode("idna"))
-        except UnicodeError:
-            is_a_name = None
-        if not is_a_name:
-            raise ValueError("is no host name or address; check its spelling")
-        return host
 
     @field_validator("password")
     @classmethod

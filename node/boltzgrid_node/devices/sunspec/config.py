@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from boltzgrid_node.devices.base import Device
 from boltzgrid_node.devices.sunspec.extra import require_pymodbus
+from boltzgrid_node.hosts import bare_host
 
 MeterPosition = Literal["load", "grid"]
 MeterSign = Literal["import", "export"]
@@ -18,7 +19,7 @@ class SunSpecConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     kind: Literal["sunspec"] = "sunspec"
-    host: str = Field(min_length=1)
+    host: Annotated[str, AfterValidator(bare_host)]
     port: int = Field(default=502, ge=1, le=65535)
     unit_id: UnitId = 1
     meter_unit_id: UnitId | None = None

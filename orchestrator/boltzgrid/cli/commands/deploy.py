@@ -2,25 +2,37 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from boltzgrid.cli import options
 from boltzgrid.cli.commands.run import sets_duration
 from boltzgrid.errors import InputError
+from boltzgrid_node.hosts import bare_host
+
+if TYPE_CHECKING:
+    from boltzgrid.deploy.services import Site
 
 TLS_PORT = 8883
+BROKER_ADDRESS, CHANNEL_ADDRESS = "127.0.0.1:1883", "127.0.0.1:7883"
+
+
+def host(text: str) -> str:
+    try:
+        return bare_host(text.strip("[]"))  # As an IPv6 address is written before a port.
+    except ValueError as error:
+        raise ArgumentTypeError(f"HOST: {error}") from None
 
 
 def address(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not (host and text.isprintable() and " " not in host and port.isdecimal() and int(port) < 2**16):
-        raise ArgumentTypeError(f"write HOST:PORT, not {text!r}")
-    return host, int(port)
+    name, _, port = text.rpartition(":")
+    if not (name and port.isdecimal() and 0 < int(port) < 2**16):
+        raise ArgumentTypeError(f"write HOST:PORT, with a port from 1 to 65535, not {text!r}")
+    return host(name), int(port)
 
 
 def add_site(parser: ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
-    for name, default in (("broker", "127.0.0.1:1883"), ("orchestrator", "127.0.0.1:7883")):
+    for name, default in (("broker", BROKER_ADDRESS), ("orchestrator", CHANNEL_ADDRESS)):
         group.add_argument(
             f"--{name}",
             type=address,
@@ -28,7 +40,16 @@ def add_site(parser: ArgumentParser, title: str) -> None:
             metavar="HOST:PORT",
             help=f"where the others find the {name} (default: {default})",
         )
-    group.add_argument("--listen", metavar="HOST", help="where the broker listens (default: its HOST)")
+    group.add_argument(
+        "--listen", type=host, metavar="HOST", help="where the broker listens (default: its HOST)"
+    )
+
+
+def site_of(arguments: Namespace, health_file: Path | None = None) -> "Site":
+    from boltzgrid.deploy.services import Site
+
+    listen = arguments.listen or arguments.broker[0]
+    return Site(arguments.broker, arguments.orchestrator, listen, health_file)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,12 +71,11 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         raise InputError("--field-port: is the field broker's; add --field HOST")
     scenario = options.scenario_of(arguments)
     from boltzgrid.deploy.folder import FIELD, Deployment
-    from boltzgrid.deploy.services import Site, all_services
+    from boltzgrid.deploy.services import all_services
 
-    site = Site(arguments.broker, arguments.orchestrator, arguments.listen or arguments.broker[0])
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
     field = None if arguments.field is None else (arguments.field, port)
-    Deployment(scenario, arguments.out, site, not sets_duration(arguments), field).write()
+    Deployment(scenario, arguments.out, site_of(arguments), not sets_duration(arguments), field).write()
     print(f"Wrote {arguments.out}. In that folder: docker compose up")
     field_folder = field and str(arguments.out / FIELD)
     if field_folder:

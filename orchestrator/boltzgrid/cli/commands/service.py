@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.cli import options
-from boltzgrid.cli.commands.deploy import add_site, address
+from boltzgrid.cli.commands.deploy import CHANNEL_ADDRESS, add_site, address, site_of
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     orchestrator.add_argument(
         "--channel",
         type=address,
-        default="127.0.0.1:7883",
+        default=CHANNEL_ADDRESS,
         metavar="HOST:PORT",
         help="where to listen for the other services (default: %(default)s)",
     )
@@ -41,11 +41,9 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
 def _provision(arguments: Namespace) -> dict[str, Any]:
     scenario = options.scenario_of(arguments)
-    from boltzgrid.deploy.services import Site
     from boltzgrid.deploy.volumes import fill_volumes
 
-    listen = arguments.listen or arguments.broker[0]
-    site = Site(arguments.broker, arguments.orchestrator, listen, arguments.health_file)
+    site = site_of(arguments, arguments.health_file)
     if not fill_volumes(scenario, site, arguments.volumes, arguments.runs, arguments.project):
         print("The testbed is running, so its secrets stay. For a new run, `docker compose down` first.")
     return {}
