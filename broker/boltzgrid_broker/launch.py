@@ -59,10 +59,9 @@ def _write_mosquitto(folder: Path, accounts: list[Account], host: str, port: int
     program = find_mosquitto()
     if program is None:
         raise ValueError("Mosquitto is not installed: install it, or use the embedded broker")
-    passwords = write_secret(folder / "mosquitto.passwords", mosquitto.password_text(accounts))
-    acl = write_secret(folder / "mosquitto.acl", mosquitto.acl_text(accounts))
-    config = mosquitto.config_text(host, port, passwords, acl, stay_root=True)
-    return [program, "-c", str(write_secret(folder / "mosquitto.conf", config))]
+    for name, text in mosquitto.files(accounts, host, port, str(folder)).items():
+        write_secret(folder / name, text)
+    return [program, "-c", str(folder / mosquitto.CONFIG)]
 
 
 def _write_embedded(folder: Path, accounts: list[Account], host: str, port: int) -> list[str]:

@@ -1,62 +1,57 @@
 """The texts of Mosquitto's three files. Nothing here touches a disk."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import PurePath
 
 from boltzgrid_broker.access import MAX_PACKET_BYTES, Account
 from boltzgrid_broker.passwords import hash_password
 
+CONFIG, _PASSWORDS, _ACL = "mosquitto.conf", "mosquitto.passwords", "mosquitto.acl"
 
-def config_text(
+
+def files(
+    accounts: Collection[Account],
     host: str,
     port: int,
-    password_file: PurePath,
-    acl_file: PurePath,
-    *,
-    stay_root: bool = False,
+    folder: str = "",
     max_packet_bytes: int = MAX_PACKET_BYTES,
-) -> str:
-    """`mosquitto.conf`. It ends in its one listener's section, so that TLS options can be appended.
+) -> dict[str, str]:
+    """Each file's text by its name. With no `folder`, Mosquitto must be started where they are.
 
-    Started as root, Mosquitto becomes the user `mosquitto` before it reads the other two files.
-    `stay_root` prevents that, and has no effect for any other user.
+    `CONFIG` comes first, and ends in its one listener's section, so that TLS options can be appended.
     """
-    return _text(
-        [
-            *(["user root"] if stay_root else []),
-            "allow_anonymous false",
-            f"password_file {password_file}",
-            f"acl_file {acl_file}",
-            f"max_packet_size {max_packet_bytes}",
-            "set_tcp_nodelay true",
-            "persistence false",
-            "log_dest stderr",
-            "log_type error",
-            "log_timestamp false",
-            f"listener {port} {host}",
-            # Otherwise any account could evict a DG by connecting with its client id.
-            "use_username_as_clientid true",
-        ]
-    )
+    config = [
+        # Otherwise root becomes the user `mosquitto`, who cannot read the other two files.
+        "user root",
+        "allow_anonymous false",
+        f"password_file {PurePath(folder, _PASSWORDS)}",
+        f"acl_file {PurePath(folder, _ACL)}",
+        f"max_packet_size {max_packet_bytes}",
+        "set_tcp_nodelay true",
+        "persistence false",
+        "log_dest stderr",
+        "log_type error",
+        "log_timestamp false",
+        f"listener {port} {host}",
+        # Otherwise any account could evict a DG by connecting with its client id.
+        "use_username_as_clientid true",
+    ]
+    passwords = [f"{account.username}:{hash_password(account.password)}" for account in accounts]
+    acl = [line for account in accounts for line in _acl_lines(account)]
+    return {CONFIG: _text(config), _PASSWORDS: _text(passwords), _ACL: _text(acl)}
 
 
-def tls_text(certificate_file: PurePath, key_file: PurePath) -> str:
-    """Appended to `config_text`, it makes the listener speak TLS 1.2 or later, and nothing else."""
+def tls_text(certificate_file: str, key_file: str) -> str:
+    """Appended to `CONFIG`, it makes the listener speak TLS 1.2 or later, and nothing else."""
     return _text([f"certfile {certificate_file}", f"keyfile {key_file}", "tls_version tlsv1.2"])
 
 
-def acl_text(accounts: Iterable[Account]) -> str:
-    lines = []
-    for account in accounts:
-        lines.append(f"user {account.username}")
-        lines += [f"topic read {topic}" for topic in account.reads]
-        lines += [f"topic write {topic}" for topic in account.writes]
-    return _text(lines)
-
-
-def password_text(accounts: Iterable[Account]) -> str:
-    """The password file: hashes, salted afresh at each call."""
-    return _text([f"{account.username}:{hash_password(account.password)}" for account in accounts])
+def _acl_lines(account: Account) -> list[str]:
+    return [
+        f"user {account.username}",
+        *(f"topic read {topic}" for topic in account.reads),
+        *(f"topic write {topic}" for topic in account.writes),
+    ]
 
 
 def _text(lines: list[str]) -> str:

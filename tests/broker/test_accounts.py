@@ -1,16 +1,15 @@
 """Topics and accounts, with no broker."""
 
 import re
-from pathlib import PurePath
 from urllib.parse import unquote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from boltzgrid_broker import mosquitto
 from boltzgrid_broker.access import Account, accounts_for
 from boltzgrid_broker.launch import find_mosquitto, write_broker
-from boltzgrid_broker.mosquitto import config_text
 from boltzgrid_node.topics import edge_topic, status_topic, topic_level
 
 
@@ -53,7 +52,7 @@ def test_text_that_would_change_an_acl_is_refused(username, topic):
 
 def test_a_line_break_cannot_add_a_mosquitto_option():
     with pytest.raises(ValueError, match="line break"):
-        config_text("127.0.0.1", 1883, PurePath("p\nallow_anonymous true"), PurePath("acl"))
+        mosquitto.files([], "127.0.0.1", 1883, "p\nallow_anonymous true")
 
 
 def test_two_accounts_cannot_share_a_user_name(tmp_path):

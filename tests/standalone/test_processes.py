@@ -72,8 +72,8 @@ def test_a_wall_clock_that_steps_by_years_changes_nothing(site):  # noqa: F811
 
 def test_a_wrong_password_an_untrusted_certificate_and_a_missing_acl_entry_are_named(site):  # noqa: F811
     site.deploy()
-    assert {path.stat().st_mode & 0o777 for path in site.folder.glob("field/**/pass*")} == {0o600}
-    acl = site.files.broker.with_name("acl")
+    assert {path.stat().st_mode & 0o777 for path in site.folder.glob("field/**/*password*")} == {0o600}
+    acl = site.files.broker.with_name("mosquitto.acl")
     acl.write_text(acl.read_text().replace("topic write boltzgrid/g/edge/A/B\n", ""))
     site.start_broker()
     site.node("A"), site.node("B")

@@ -5,7 +5,7 @@ Paths in them are relative, so a service runs wherever its folder is the working
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from boltzgrid.live.provision import BROKER, Provision, write_private
 from boltzgrid.live.startup import SUPERVISOR_PATIENCE_S
@@ -59,16 +59,9 @@ def write_services(scenario: Scenario, site: Site, parent: Path) -> None:
 
 
 def _write_broker(provision: Provision, site: Site, folder: Path) -> None:
-    passwords, acl, config = (f"mosquitto.{ending}" for ending in ("passwords", "acl", "conf"))
-    write_private(folder / passwords, mosquitto.password_text(provision.accounts.values()))
-    write_private(folder / acl, mosquitto.acl_text(provision.accounts.values()))
-    write_private(
-        folder / config,
-        mosquitto.config_text(
-            site.listen, site.broker[1], PurePath(passwords), PurePath(acl), stay_root=True
-        ),
-    )
-    _write_supervisor(provision, site, folder, BROKER, ["mosquitto", "-c", config])
+    for name, text in mosquitto.files(provision.all_accounts, site.listen, site.broker[1]).items():
+        write_private(folder / name, text)
+    _write_supervisor(provision, site, folder, BROKER, ["mosquitto", "-c", mosquitto.CONFIG])
 
 
 def _write_node(provision: Provision, site: Site, folder: Path, dg: int) -> None:

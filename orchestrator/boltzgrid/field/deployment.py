@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -192,21 +192,11 @@ def _node_configs(
 def _broker_files(
     host: str, port: int, accounts: list[Account], certificates: Certificates, largest_status: int
 ) -> dict[str, str]:
-    config = mosquitto.config_text(
-        host if host in _LOOPBACK else "",  # On its own host, a name often resolves to the loopback address.
-        port,
-        PurePath("passwords"),
-        PurePath("acl"),
-        stay_root=True,
-        max_packet_bytes=MAX_PACKET_BYTES + largest_status,
-    )
-    files = {
-        "mosquitto.conf": config + mosquitto.tls_text(PurePath("broker.pem"), PurePath("broker.key")),
-        "passwords": mosquitto.password_text(accounts),
-        "acl": mosquitto.acl_text(accounts),
-        "broker.pem": certificates.broker,
-        "broker.key": certificates.broker_key,
-    }
+    # On its own host, a name often resolves to the loopback address.
+    listen = host if host in _LOOPBACK else ""
+    files = mosquitto.files(accounts, listen, port, max_packet_bytes=MAX_PACKET_BYTES + largest_status)
+    files[mosquitto.CONFIG] += mosquitto.tls_text("broker.pem", "broker.key")
+    files |= {"broker.pem": certificates.broker, "broker.key": certificates.broker_key}
     return files | {"boltzgrid-broker.service": broker_unit(files)}
 
 
