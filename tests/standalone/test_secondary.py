@@ -31,9 +31,15 @@ def test_secondary_control_is_off_unless_asked_for_and_settles_on_a_slow_device(
         unit="kW", tick_ms=100, generators=[{"name": "A", "p_max": 10, "load": 2, "cost": {"c2": 1}}]
     )
     path = write_field_deployment(scenario, tmp_path).nodes["A"]
+    without = load_node(path)
     path.write_text(path.read_text() + table)
     station = Station(load_node(path), device := SlowIsland(), tmp_path / "checkpoint")
     for _ in range(800):
         device.now += 0.1
         station.tick()
     assert station.setpoint == pytest.approx(end, abs=2e-3)
+
+    switched_off = Station(without, device, tmp_path / "checkpoint")
+    for _ in range(10):
+        switched_off.tick()
+    assert switched_off.setpoint == pytest.approx(4)
