@@ -70,7 +70,7 @@ def test_a_wall_clock_that_steps_by_years_changes_nothing(site):  # noqa: F811
     assert years == {-5, 2, -2}
 
 
-def test_a_wrong_password_an_untrusted_certificate_and_a_missing_acl_entry_are_named(site):  # noqa: F811
+def test_a_wrong_password_certificate_tls_setting_or_acl_is_named(site):  # noqa: F811
     site.deploy()
     assert {path.stat().st_mode & 0o777 for path in site.folder.glob("field/**/*password*")} == {0o600}
     acl = site.files.broker.with_name("mosquitto.acl")
@@ -85,6 +85,10 @@ def test_a_wrong_password_an_untrusted_certificate_and_a_missing_acl_entry_are_n
     password.with_name("ca.pem").write_text(issue_certificates("localhost").authority)
     assert site.node("C").wait(60) == 1
     assert "certificate is not trusted" in site.log("C")
+    config = site.files.nodes["C"]
+    config.write_text(config.read_text().replace('ca_file = "ca.pem"', "tls = false"))
+    site.node("C")
+    wait_until(lambda: "broker.tls" in site.log("C"))
     words = "ACL lacks an entry to write or to read boltzgrid/g/edge/A/B"
     wait_until(lambda: words in site.log("A") and words in site.log("B"))
 

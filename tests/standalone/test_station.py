@@ -1,5 +1,6 @@
 """Standalone nodes joined by hand, so that thousands of ticks take a moment."""
 
+import fcntl
 import json
 import random
 
@@ -10,6 +11,7 @@ from boltzgrid.field import write_field_deployment
 from boltzgrid_node.devices import Measurement
 from boltzgrid_node.schemas import schema_files
 from boltzgrid_node.standalone.loading import load_node
+from boltzgrid_node.standalone.service import NodeError, run_standalone
 from boltzgrid_node.standalone.station import Station
 from support import PAPER_EQUILIBRIUM, ROOT, paper
 
@@ -136,6 +138,14 @@ def test_a_typing_mistake_is_named(grid, old, new, words):
     with pytest.raises(ValueError, match=words) as caught:
         load_node(path)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_checkpoint_that_is_a_folder_or_another_nodes_is_refused(grid, tmp_path):
+    with pytest.raises(NodeError, match="directory; choose another with --checkpoint"):
+        run_standalone(grid.configs["DG1"], tmp_path)
+    with (tmp_path / "DG1").open() as held, pytest.raises(NodeError, match="another node is running"):
+        fcntl.flock(held, fcntl.LOCK_EX)
+        run_standalone(grid.configs["DG1"], tmp_path / "DG1")
 
 
 def test_the_published_schemas_are_those_of_the_models():

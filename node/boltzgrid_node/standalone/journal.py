@@ -27,6 +27,9 @@ class Journal:
         if fault is not None:
             self._offline_at_s = uptime_s
             line = f"no connection to {broker}: {fault}; trying again"
+            if "broker" not in self._states and not self._connections.refused:
+                # TLS at one end only looks like a broker that is down.
+                line += ". If it is running, check broker.host, broker.port and broker.tls"
             self._note("broker", ("refused" if self._connections.refused else "offline"), line)
         else:
             line = f"connected to {broker}, {'over TLS' if login.tls else 'NOT encrypted'}"
@@ -52,9 +55,10 @@ class Journal:
             case "up":
                 self._note(edge, state, f"hears {neighbour!r}")
             case "flooded":
-                self._note(
-                    edge, state, f"{neighbour!r} sends far more than a message a tick, and is shut out"
-                )
+                line = f"{neighbour!r} sends far more than a message a tick, and is shut out"
+                if not self._config.broker.connection_per_neighbour:
+                    line += "; without broker.connection_per_neighbour, that also delays the other edges"
+                self._note(edge, state, line)
             case "silent" if settled:
                 line = (
                     f"hears nothing usable from {neighbour!r}: either it is down or cut off, or the broker's "

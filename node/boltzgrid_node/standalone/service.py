@@ -6,7 +6,8 @@ import fcntl
 import logging
 import math
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from time import monotonic
@@ -103,24 +104,33 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
 
 def run_standalone(config: StandaloneConfig, checkpoint_path: Path) -> None:
     """Raises ValueError for a device that cannot be driven as configured, and otherwise NodeError."""
-    np.seterr(all="ignore")  # Only the set-point counts, and each is checked.
     if config.tuning.tau:
         import_module("scipy.special")  # Exploration would import it in the middle of a tick.
     device = config.device.device()
-    try:
-        checkpoint_path.touch(mode=0o600)
-    except OSError as error:
-        raise NodeError(f"{checkpoint_path}: {error.strerror}; choose another with --checkpoint") from None
-    with checkpoint_path.open("rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise NodeError(f"another node is running with {checkpoint_path}; stop it first") from None
+    # Of the arithmetic only the set-point counts, and each is checked.
+    with _exclusive(checkpoint_path), np.errstate(all="ignore"):
         log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, config.device.kind)
         try:
             uvloop.run(Service(config, device, checkpoint_path).serve())
         except ExceptionGroup as errors:
-            if isinstance(error_ := errors.exceptions[0], DivergedError):
+            cause = errors.exceptions[0]
+            if isinstance(cause, DivergedError):
                 checkpoint_path.unlink()  # Or else every restart would resume from it.
-                raise NodeError(str(error_)) from None
-            raise error_ from None
+                raise NodeError(str(cause)) from None
+            raise cause from None
+
+
+@contextmanager
+def _exclusive(checkpoint_path: Path) -> Iterator[None]:
+    """Two nodes on one checkpoint are most likely one DG, started twice."""
+    with ExitStack() as stack:
+        try:
+            checkpoint_path.touch(mode=0o600)
+            fcntl.flock(stack.enter_context(checkpoint_path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise NodeError(f"another node is running with {checkpoint_path}; stop it first") from None
+        except OSError as error:
+            raise NodeError(
+                f"{checkpoint_path}: {error.strerror}; choose another with --checkpoint"
+            ) from None
+        yield
