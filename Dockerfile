@@ -1,3 +1,4 @@
+# Written by `boltzgrid deploy`.
 FROM python:3.11.13-slim-bookworm
 
 # The broker shares this image, because its supervisor needs Python.

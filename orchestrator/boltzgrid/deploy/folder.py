@@ -1,14 +1,12 @@
-"""What `boltzgrid deploy` writes. Each part is one function of the deployment, listed in `PARTS`."""
+"""What `boltzgrid deploy` writes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from boltzgrid.deploy.compose import compose_text
 from boltzgrid.deploy.image import write_build_context
-from boltzgrid.deploy.services import Address, Site, write_services
+from boltzgrid.deploy.services import Address, Site, check_deployable, write_services
 from boltzgrid.errors import InputError
-from boltzgrid.live.local import check_deployable
 from boltzgrid.record.folder import SCENARIO
 from boltzgrid.scenario.loading import BUILT_IN
 from boltzgrid.scenario.schema import Scenario
@@ -53,8 +51,14 @@ class Deployment:
                 raise InputError(f"{self.folder}: is not empty, and is never overwritten; choose a new --out")
         except OSError as error:
             raise InputError(f"{self.folder}: {error.strerror}; choose another folder with --out") from None
-        for write_part in PARTS:
-            write_part(self)
+        # The field comes first: it may refuse the scenario, and the folder then stays empty.
+        if self.field is not None:
+            from boltzgrid.field import write_field_deployment
+
+            write_field_deployment(self.scenario, self.folder / FIELD, *self.field)
+        _write_compose(self)
+        write_build_context(self.folder)
+        write_services(self.scenario, self.site, self.folder / "services")
 
 
 def _write_compose(deployment: Deployment) -> None:
@@ -72,22 +76,3 @@ def _write_compose(deployment: Deployment) -> None:
     files["docker-compose.yml"] = compose_text(scenario, source, deployment.until_stopped).encode()
     for name, content in files.items():
         (folder / name).write_bytes(content)
-
-
-def _write_image(deployment: Deployment) -> None:
-    write_build_context(deployment.folder)
-
-
-def _write_services(deployment: Deployment) -> None:
-    write_services(deployment.scenario, deployment.site, deployment.folder / "services")
-
-
-def _write_field(deployment: Deployment) -> None:
-    if deployment.field is not None:
-        from boltzgrid.field import write_field_deployment
-
-        write_field_deployment(deployment.scenario, deployment.folder / FIELD, *deployment.field)
-
-
-#: The field comes first: it may refuse the scenario, and the folder then stays empty.
-PARTS: list[Callable[[Deployment], None]] = [_write_field, _write_compose, _write_image, _write_services]

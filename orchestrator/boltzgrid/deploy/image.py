@@ -23,6 +23,7 @@ PYTHON_IMAGES = {11: "3.11.13", 12: "3.12.11", 13: "3.13.7", 14: "3.14.0"}
 _PACKAGES = {"node": boltzgrid_node, "broker": boltzgrid_broker, "orchestrator": boltzgrid}
 
 _DOCKERFILE = """\
+# Written by `boltzgrid deploy`.
 FROM python:{python}-slim-bookworm
 
 # The broker shares this image, because its supervisor needs Python.
@@ -43,7 +44,7 @@ ENV PYTHONUNBUFFERED=1 OPENBLAS_NUM_THREADS=1
 USER {user}:{user}
 CMD ["boltzgrid", "--help"]
 """
-DOCKERIGNORE = """\
+_DOCKERIGNORE = """\
 # Only the source goes into the image: no results, and no secrets.
 *
 !pyproject.toml
@@ -80,7 +81,7 @@ def write_build_context(folder: Path) -> None:
     }
     files = {
         "Dockerfile": dockerfile(sys.version_info.minor),
-        ".dockerignore": DOCKERIGNORE,
+        ".dockerignore": _DOCKERIGNORE,
         "pyproject.toml": tomli_w.dumps(project),
         "constraints.txt": "".join(f"{name}=={version}\n" for name, version in _installed_versions()),
     }

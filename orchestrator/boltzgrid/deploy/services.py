@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from boltzgrid.live.external import refuse_external
+from boltzgrid.live.local import check_live_limit
 from boltzgrid.live.provision import BROKER, Provision, write_private
 from boltzgrid.live.startup import SUPERVISOR_PATIENCE_S
 from boltzgrid.record.folder import SCENARIO
@@ -43,6 +45,11 @@ def dg_services(scenario: Scenario) -> list[str]:
 
 def all_services(scenario: Scenario) -> list[str]:
     return [MOSQUITTO, *dg_services(scenario), ORCHESTRATOR]
+
+
+def check_deployable(scenario: Scenario) -> None:
+    refuse_external(scenario)
+    check_live_limit(scenario)
 
 
 def write_services(scenario: Scenario, site: Site, parent: Path) -> None:

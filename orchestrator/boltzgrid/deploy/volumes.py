@@ -6,7 +6,14 @@ import shutil
 from pathlib import Path
 
 from boltzgrid.deploy.image import USER_ID
-from boltzgrid.deploy.services import ORCHESTRATOR, RUN_NAME, Site, all_services, write_services
+from boltzgrid.deploy.services import (
+    ORCHESTRATOR,
+    RUN_NAME,
+    Site,
+    all_services,
+    check_deployable,
+    write_services,
+)
 from boltzgrid.errors import InputError
 from boltzgrid.record.folder import new_folder
 from boltzgrid.scenario.schema import Scenario
@@ -14,6 +21,7 @@ from boltzgrid.scenario.schema import Scenario
 
 def fill_volumes(scenario: Scenario, site: Site, parent: Path, runs: Path, project: Path) -> bool:
     """Returns False, with nothing changed, while services use them: `docker compose up` may be repeated."""
+    check_deployable(scenario)
     volumes = list(parent.iterdir())
     if {volume.name for volume in volumes} != set(all_services(scenario)):
         raise InputError(

@@ -15,7 +15,7 @@ from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.api import Progress
 from boltzgrid.errors import InputError
 from boltzgrid.live.conduct import Conductor, prepare
-from boltzgrid.live.external import Reception, credentials_file, refuse_external
+from boltzgrid.live.external import Reception, credentials_file
 from boltzgrid.live.provision import BROKER, BrokerKind, Provision, choose_broker, write_private
 from boltzgrid.live.startup import Invitations
 from boltzgrid.record.result import Result
@@ -44,6 +44,7 @@ def run_locally(
     broker = choose_broker(broker_choice)
     check_runs_locally(scenario, broker)
     reception.check(scenario, out)
+    _allow_open_files(len(scenario.generators) + 200)
     layout = Layout([scenario])
     with ExitStack() as stack:
         folder = Path(
@@ -68,13 +69,7 @@ def run_locally(
         return conductor(session, listener)
 
 
-def check_deployable(scenario: Scenario) -> None:
-    """Whether a deployment can hold all of the scenario's DGs."""
-    refuse_external(scenario)
-    _check_count(scenario)
-
-
-def _check_count(scenario: Scenario) -> None:
+def check_live_limit(scenario: Scenario) -> None:
     if (size := len(scenario.generators)) > MAX_LIVE_GENERATORS:
         raise InputError(
             f"generators: {size:,} are over the live limit of {MAX_LIVE_GENERATORS}; use `boltzgrid sim`"
@@ -82,7 +77,7 @@ def _check_count(scenario: Scenario) -> None:
 
 
 def check_runs_locally(scenario: Scenario, broker: BrokerKind | BrokerLogin) -> None:
-    _check_count(scenario)
+    check_live_limit(scenario)
     if isinstance(broker, BrokerLogin) and (external := external_dgs(scenario)):
         raise InputError(
             f"--broker: at a URL all DGs share one login, with which the external DG "
@@ -91,8 +86,11 @@ def check_runs_locally(scenario: Scenario, broker: BrokerKind | BrokerLogin) -> 
     for number, event in enumerate(scenario.events):
         if isinstance(event, Outage) and isinstance(broker, BrokerLogin):
             raise InputError(f"events.{number}: an outage cannot stop a broker at a URL; use --broker auto")
+
+
+def _allow_open_files(needed: int) -> None:
     files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= files < (needed := len(scenario.generators) + 200):
+    if 0 <= files < needed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
 
 
@@ -136,8 +134,8 @@ def _supervisor(config: Path) -> Iterator[subprocess.Popen[bytes]]:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         start_new_session=True,
-        env=os.environ
-        | {"OPENBLAS_NUM_THREADS": "1"},  # Its threads would not survive a fork, and are not needed.
+        # OpenBLAS's threads would not survive a fork, and are not needed.
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
     try:
         yield process

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,6 @@ import tomli_w
 from pydantic import BaseModel
 
 from boltzgrid.errors import InputError, RunError
-from boltzgrid.live.external import refuse_external
 from boltzgrid.scenario.base import suggestion
 from boltzgrid.world.layout import Layout
 from boltzgrid_broker.access import Account, accounts_for, new_password
@@ -86,12 +85,10 @@ class Provision:
     layout: Layout
     channel: tuple[str, int]
     broker_name: str
-    #: The DGs to relay. Whoever cannot do that gives none.
-    external: list[int] | None = None
+    #: The DGs to relay.
+    external: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.external is None:
-            refuse_external(self.layout.scenarios[0])
         names = self.layout.scenarios[0].names
         # Runs that share someone else's broker must not share topics.
         self.grid = secrets.token_hex(6)
@@ -101,7 +98,7 @@ class Provision:
         }
         self.accounts = accounts_for(self.grid, self.neighbours)
         self.roster = Roster(
-            nodes=[new_password() for _ in names], broker_name=self.broker_name, external=self.external or []
+            nodes=[new_password() for _ in names], broker_name=self.broker_name, external=self.external
         )
         #: Per external DG: its own account, and that of its relay's side towards it.
         self.outer_accounts = {dg: self._enrol_external(dg) for dg in self.roster.external}

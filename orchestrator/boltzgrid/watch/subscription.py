@@ -20,7 +20,7 @@ _BAD_LOGIN = (134, 135)
 class Subscription:
     def __init__(self, config: ObserverConfig, on_status: Callable[[str, bytes, bool], None]) -> None:
         self._login = login = config.broker
-        self._filter = status_topic(config.grid, "") + "+"
+        self.topics = status_topic(config.grid, "") + "+"
         self._client = client = mqtt.Client(CallbackAPIVersion.VERSION2, login.client_id)
         if login.tls:
             client.tls_set_context(tls_context(login))
@@ -67,12 +67,12 @@ class Subscription:
         elif code.is_failure:
             self._fail(str(code))
         else:
-            client.subscribe(self._filter)
+            client.subscribe(self.topics)
             self.connected, self.fault, self.refused = True, None, False
 
     def _on_subscribe(self, client: mqtt.Client, _: Any, __: int, codes: list[ReasonCode], ___: Any) -> None:
         if codes[0].is_failure:
-            self._fail(f"its ACL does not let this user read {self._filter}; add that entry", refused=True)
+            self._fail(f"its ACL does not let this user read {self.topics}; add that entry", refused=True)
 
     def _fail(self, fault: str, refused: bool = False) -> None:
         self._open = self.connected = False

@@ -17,7 +17,6 @@ from boltzgrid.watch.view import WatchView
 from boltzgrid_node import __version__
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.standalone.status import Status
-from boltzgrid_node.topics import status_topic
 
 SHOW_S, FLUSH_S = 0.25, 1.0
 #: Mosquitto grants a forbidden subscription, so only silence tells of it.
@@ -92,7 +91,7 @@ class Watcher:
             if not self._roll.ignored and all(
                 dg.condition in ("unheard", "unknown") for dg in self._roll.dgs
             ):
-                topics = status_topic(self._config.grid, "") + "+"
+                topics = self._subscription.topics
                 self._say(
                     time_s, f"no status yet: no DG runs, or the ACL does not let this user read {topics}"
                 )
