@@ -8,7 +8,9 @@ import pytest
 
 from boltzgrid import Scenario
 from boltzgrid.field import write_field_deployment
+from boltzgrid_broker.launch import free_port
 from boltzgrid_node.devices import Measurement
+from boltzgrid_node.devices.simulated import SimulatedConfig, SimulatedDevice
 from boltzgrid_node.schemas import schema_files
 from boltzgrid_node.standalone.loading import load_node
 from boltzgrid_node.standalone.service import NodeError, run_standalone
@@ -146,6 +148,17 @@ def test_a_checkpoint_that_is_a_folder_or_another_nodes_is_refused(grid, tmp_pat
     with (tmp_path / "DG1").open() as held, pytest.raises(NodeError, match="another node is running"):
         fcntl.flock(held, fcntl.LOCK_EX)
         run_standalone(grid.configs["DG1"], tmp_path / "DG1")
+
+
+def test_a_device_of_ones_own_takes_the_place_of_the_configs(grid, tmp_path):
+    class Mine(SimulatedDevice):
+        def write(self, setpoint):
+            raise LookupError(f"commanded {setpoint:.0f} W")
+
+    device = Mine(SimulatedConfig(load_w=0, output_w=1234))
+    login = grid.configs["DG1"].broker.model_copy(update={"port": free_port()})
+    with pytest.raises(LookupError, match="commanded 1234 W"):
+        run_standalone(grid.configs["DG1"].model_copy(update={"broker": login}), tmp_path / "mine", device)
 
 
 def test_the_published_schemas_are_those_of_the_models():

@@ -102,14 +102,18 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         loop.default_exception_handler(context)
 
 
-def run_standalone(config: StandaloneConfig, checkpoint_path: Path) -> None:
-    """Raises ValueError for a device that cannot be driven as configured, and otherwise NodeError."""
+def run_standalone(config: StandaloneConfig, checkpoint_path: Path, device: Device | None = None) -> None:
+    """Run until SIGTERM or SIGINT. A `device` takes the place of the config's.
+
+    Raises ValueError for a device that cannot be driven as configured, and otherwise NodeError.
+    """
     if config.tuning.tau:
         import_module("scipy.special")  # Exploration would import it in the middle of a tick.
-    device = config.device.device()
+    kind = config.device.kind if device is None else type(device).__name__
+    device = device or config.device.device()
     # Of the arithmetic only the set-point counts, and each is checked.
     with _exclusive(checkpoint_path), np.errstate(all="ignore"):
-        log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, config.device.kind)
+        log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, kind)
         try:
             uvloop.run(Service(config, device, checkpoint_path).serve())
         except ExceptionGroup as errors:
