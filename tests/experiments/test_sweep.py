@@ -87,6 +87,7 @@ def test_a_malformed_option_is_refused(options):
         ({"vary": {"graph.kind": "ring"}}, "needs a list"),
         ({"vary": {"network.loss": [0]}, "values": {"network.loss": 0.1}}, "both set and varied"),
         ({"vary": {"network.loss": [0], "network": [{}]}}, "would replace"),
+        ({"vary": {"network": [{}]}, "values": {"network.loss": 0.5}}, "would replace the set network.loss"),
         ({"vary": {"seed": [1, 2]}, "seeds": 3}, "keep one"),
         ({"seeds": 0}, "1 or more"),
         ({"seeds": [1, -1]}, "not a seed"),
@@ -123,6 +124,19 @@ def test_values_that_come_to_the_same_ticks_are_named():
     assert Plan("paper", {"network.latency_ms": [25, 35]}, 1, {"network.jitter_ms": 20}).notes == []
     [note] = Plan("paper", {"network.latency_ms": [25, 35], "tick_ms": [10, 20]}, 1, {}).notes
     assert "ticks of 20 ms, at 1 of 2 settings" in note
+
+
+def test_it_says_when_the_graph_changes_the_default_tick():
+    graphs = {"graph.kind": ["ring", "complete"]}
+    [note] = Plan("synthetic:12", graphs, 1, {}).notes
+    assert "ticks of 20 to 100 ms" in note
+    assert Plan("synthetic:12", graphs, 1, {"tick_ms": 20}).notes == []
+
+
+def test_it_says_when_an_event_outranks_a_varied_key():
+    event = {"events.1": {"at_s": 0, "kind": "network", "loss": 0.1}}
+    [note] = Plan("paper", {"network.loss": [0.1, 0.5], "network.latency_ms": [20, 40]}, 1, event).notes
+    assert note.startswith("network.loss: a link or a network event")
 
 
 def test_it_says_when_seeds_add_nothing():

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -51,7 +51,7 @@ def _split(key: str, values: str) -> list[str]:
     return texts
 
 
-def checked_axes(vary: Mapping[str, Iterable[Any]], fixed: Iterable[str]) -> Axes:
+def checked_axes(vary: Mapping[str, Iterable[Any]], fixed: Collection[str]) -> Axes:
     """`vary` as lists of plain data. `fixed` are the keys that are set for all points."""
     axes: Axes = {}
     for key, values in vary.items():
@@ -59,6 +59,8 @@ def checked_axes(vary: Mapping[str, Iterable[Any]], fixed: Iterable[str]) -> Axe
             raise InputError(f"{key}: is both set and varied; keep one of the two")
         if hidden := [earlier for earlier in axes if earlier.startswith(f"{key}.")]:
             raise InputError(f"{key}: would replace the varied {hidden[0]}; vary {key} first")
+        if hidden := [inner for inner in fixed if inner.startswith(f"{key}.")]:
+            raise InputError(f"{key}: would replace the set {hidden[0]}; put that in each of its values")
         axes[key] = _distinct(key, values, MAX_POINTS)
     return axes
 

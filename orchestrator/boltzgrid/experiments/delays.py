@@ -1,4 +1,4 @@
-"""What a scenario's delays come to in whole ticks."""
+"""The link settings that take effect in a scenario, and what its delays come to in whole ticks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,6 +22,14 @@ def links_of(scenario: Scenario) -> list[Link]:
     layers = [scenario.network, *sorted(changes, key=lambda change: change.first_tick(scenario.tick_s))]
     phases = (combine(layers[:count]) for count in range(1, len(layers) + 1))
     return [link for ordinary, special in phases for link in (ordinary, *special.values())]
+
+
+def is_overridden(key: str, links: Sequence[Link]) -> bool:
+    """Whether `key` is a setting of [network] that one of the `links` does not follow."""
+    table, _, setting = key.partition(".")
+    if table != "network" or setting not in Link.__dataclass_fields__:
+        return False
+    return any(getattr(link, setting) != getattr(links[0], setting) for link in links)
 
 
 def delay_ticks(milliseconds: float, tick_ms: float) -> int:

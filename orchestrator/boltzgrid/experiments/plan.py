@@ -15,7 +15,7 @@ import numpy as np
 
 from boltzgrid.errors import InputError
 from boltzgrid.experiments.axes import Axes, check_count, checked_axes, checked_seeds, describe
-from boltzgrid.experiments.delays import delay_ticks, links_of, same_delay_notes, timing_of
+from boltzgrid.experiments.delays import delay_ticks, is_overridden, links_of, same_delay_notes, timing_of
 from boltzgrid.experiments.jobs import Job, code_of, pack
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.schema import Scenario
@@ -25,7 +25,7 @@ from boltzgrid_node.algorithms import BUILT_IN, PLUGINS
 from boltzgrid_node.control.arrays import Flags, Ints
 
 #: A batch's width is its DGs plus its edge ends. Below the first width, numpy's overhead takes half the
-#: time; above the second, little more is gained. docs/sweeps.md has the measurements.
+#: time; above the second, little more is gained.
 NARROW, WIDE = 1_500, 24_000
 #: Width times ticks: a few seconds, which is what a kill may cost and how often progress shows.
 BATCH_WORK = 30_000_000
@@ -85,8 +85,10 @@ class Plan:
         self._points: list[_Point] = []
         self._kinds: dict[_Kind, list[int]] = {}
         self._digest = hashlib.sha256()
-        #: The algorithms that are given a τ which does not move their target, and the lengths of the runs.
+        #: The algorithms that are given a τ which does not move their target.
         self._ignoring_tau: set[str] = set()
+        #: The varied keys that a link or an event outranks.
+        self._overridden: set[str] = set()
         self.durations_s: set[float | None] = set()
         self._add(first, check)
         for point in range(1, math.prod(map(len, self.axes.values()))):
@@ -97,14 +99,6 @@ class Plan:
             k.algorithm: (PLUGINS.get(k.algorithm), code_of(k.algorithm)) for k in self._kinds
         }
         self._algorithm_at = {point: k.algorithm for k, points in self._kinds.items() for point in points}
-        self.notes = same_delay_notes(
-            self.axes, [point.timing for point in self._points], [point.tick_ms for point in self._points]
-        )
-        if self._ignoring_tau:
-            self.notes.append(
-                f"With a τ, the target is the optimum for {', '.join(sorted(self._ignoring_tau))}, but for "
-                "BBDRD the logit equilibrium. --set controller.tau=none gives all the same target."
-            )
 
     def __len__(self) -> int:
         return len(self._points) * len(self.seeds)
@@ -116,6 +110,28 @@ class Plan:
             "code": [code for _, code in self._algorithms.values()],
             "scenarios": self._digest.hexdigest(),
         }
+
+    @property
+    def notes(self) -> list[str]:
+        """What would mislead someone who compares the points."""
+        ticks_ms = [point.tick_ms for point in self._points]
+        notes = same_delay_notes(self.axes, [point.timing for point in self._points], ticks_ms)
+        if "tick_ms" not in self.axes and min(ticks_ms) < max(ticks_ms):
+            notes.append(
+                f"The default tick grows with the grid, so the points have ticks of {min(ticks_ms):g} to "
+                f"{max(ticks_ms):g} ms, which changes their times. --set tick_ms={min(ticks_ms):g} gives all "
+                "the same."
+            )
+        notes += [
+            f"{key}: a link or a network event with its own value keeps that, whatever is varied."
+            for key in sorted(self._overridden)
+        ]
+        if self._ignoring_tau:
+            notes.append(
+                f"With a τ, the target is the optimum for {', '.join(sorted(self._ignoring_tau))}, but for "
+                "BBDRD the logit equilibrium. --set controller.tau=none gives all the same target."
+            )
+        return notes
 
     def values_at(self, point: int) -> dict[str, Any]:
         chosen = []
@@ -175,13 +191,11 @@ class Plan:
         self.durations_s.add(scenario.duration_s)
         self._digest.update(scenario.model_dump_json(exclude={"seed"}).encode())
         links, tick_ms = links_of(scenario), scenario.tick_length_ms
+        self._overridden.update(key for key in self.axes if is_overridden(key, links))
         longest = delay_ticks(max(link.longest_delay_ms for link in links), tick_ms)
         widest = min(BATCH_BACKLOG >> longest.bit_length(), WIDE)
-        kind = _Kind(
-            scenario.controller.algorithm, batch_key(scenario), scenario.ticks or MAX_SETTLING_TICKS, widest
-        )
+        kind = _Kind(name, batch_key(scenario), scenario.ticks or MAX_SETTLING_TICKS, widest)
         self._kinds.setdefault(kind, []).append(len(self._points))
-        _ = scenario.typical_demand
         offset, length = self._spool.tell(), self._spool.write(pack(scenario))
         width = len(scenario.generators) + 2 * len(scenario.pairs)
         self._points.append(_Point(offset, length, width, timing_of(scenario, links), tick_ms))
