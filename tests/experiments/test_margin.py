@@ -46,6 +46,13 @@ def test_it_tells_perfect_links_from_the_other_settings():
     assert "passes on perfect links" in slow.verdict[1]
 
 
+def test_a_network_event_is_no_part_of_perfect_links():
+    scenario = paper().with_values({"events.1": {"at_s": 0.1, "kind": "network", "loss": 0.97}})
+    found = margin(scenario, within_s=2, seeds=1, up_to=20)
+    assert found.margin is None
+    assert "passes on perfect links" in found.verdict[1]
+
+
 def test_a_pass_above_a_failure_is_not_the_margin(tmp_path):
     plugin = tmp_path / "allergic.py"
     plugin.write_text(

@@ -1,7 +1,6 @@
 """Searches for the largest delay or loss at which a scenario still settles in a given time."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,18 +10,14 @@ import numpy as np
 from boltzgrid.api import as_scenario
 from boltzgrid.errors import InputError
 from boltzgrid.experiments.axes import checked_seeds
-from boltzgrid.experiments.delays import links_of
+from boltzgrid.experiments.delays import is_overridden, links_of
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.plan import Plan
-from boltzgrid.experiments.runners import Runner, virtual_runner
-from boltzgrid.scenario.checks import MAX_DELAY_TICKS
+from boltzgrid.experiments.runners import Progress, Runner, virtual_runner
+from boltzgrid.experiments.scales import LEVELS_PER_ROUND, Scale, delay_scale, loss_scale, spread
+from boltzgrid.scenario.events import NetworkChange
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import last_event_tick
-
-#: How many levels one round tries side by side.
-LEVELS_PER_ROUND = 16
-#: Loss is searched in hundredths.
-LOSS_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -61,20 +56,6 @@ class Margin:
         return asdict(self)
 
 
-@dataclass(frozen=True)
-class _Scale:
-    """What is searched, in whole levels from `lowest` to `highest`."""
-
-    key: str
-    lowest: int
-    highest: int
-    #: The key's value at a level, and that level in words.
-    value: Callable[[int], float]
-    words: Callable[[int], str]
-    #: The levels of the first round.
-    ladder: list[int]
-
-
 def margin(
     scenario: Scenario | str | Path = "paper",
     of: Literal["delay", "loss"] = "delay",
@@ -86,7 +67,7 @@ def margin(
     exhaustive: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Margin:
     """The largest delay or loss up to which `share` of the seeds settle within `within_s` of the last event.
 
@@ -103,7 +84,7 @@ def margin(
         raise InputError(f"--up-to: should be {'a fraction from 0 to 1' if of == 'loss' else '0 ms or more'}")
     checked_seeds(seeds, 1)
     scenario = _long_enough(as_scenario(scenario), within_s)
-    scale = _delay_scale(scenario, up_to, within_s) if of == "delay" else _loss_scale(scenario, up_to)
+    scale = delay_scale(scenario, up_to, within_s) if of == "delay" else loss_scale(scenario, up_to)
     with virtual_runner(workers, scheduler) as runner:
         search = _Search(scenario, scale, runner, within_s, seeds, share, progress)
         search.run(exhaustive)
@@ -120,33 +101,14 @@ def _long_enough(scenario: Scenario, within_s: float) -> Scenario:
     return scenario.with_values({"duration_s": max(scenario.duration_s or 0, needed_s)})
 
 
-def _delay_scale(scenario: Scenario, up_to_ms: float | None, within_s: float) -> _Scale:
-    tick_ms = scenario.tick_length_ms
-    spread_ms = max(link.longest_delay_ms - link.latency_ms for link in links_of(scenario))
-    end_ms = min(1000 * within_s if up_to_ms is None else up_to_ms, MAX_DELAY_TICKS * tick_ms - spread_ms)
-    highest = max(math.floor(end_ms / tick_ms + 1e-9), 1)
-    return _Scale(
-        "network.latency_ms",
-        1,
-        highest,
-        lambda ticks: round(ticks * tick_ms, 9),
-        lambda ticks: f"a delay of {ticks * tick_ms:g} ms ({ticks:,} tick{'s' * (ticks > 1)})",
-        [round(level) for level in np.geomspace(1, highest, LEVELS_PER_ROUND)],
-    )
-
-
-def _loss_scale(scenario: Scenario, up_to: float | None) -> _Scale:
-    # Runs of losses with a given mean length can make only so much loss.
-    possible = min((link.burst / (1 + link.burst) for link in links_of(scenario) if link.burst), default=1.0)
-    highest = math.floor(min(possible, 1.0 if up_to is None else up_to) * LOSS_LEVELS + 1e-9)
-    return _Scale(
-        "network.loss",
-        0,
-        highest,
-        lambda level: level / LOSS_LEVELS,
-        lambda level: f"a loss of {level / LOSS_LEVELS:g}",
-        _spread(0, highest),
-    )
+def _on_perfect_links(scenario: Scenario) -> Scenario:
+    """A network event stays, with no settings, since settling is timed from the last event."""
+    emptied = {
+        f"events.{number}": {"at_s": event.at_s, "kind": event.kind}
+        for number, event in enumerate(scenario.events)
+        if isinstance(event, NetworkChange)
+    }
+    return scenario.with_values({"network": {}} | emptied)
 
 
 def _is_random(scenario: Scenario) -> bool:
@@ -156,21 +118,17 @@ def _is_random(scenario: Scenario) -> bool:
     return any(k.loss or k.jitter_ms or k.tail_ms or k.reorder or k.duplicate for k in links_of(scenario))
 
 
-def _spread(first: int, last: int) -> list[int]:
-    return [round(level) for level in np.linspace(first, last, LEVELS_PER_ROUND)]
-
-
 @dataclass
 class _Search:
     """A ladder, then finer steps below its first failure. Bisection would assume a steady worsening."""
 
     scenario: Scenario
-    scale: _Scale
+    scale: Scale
     runner: Runner
     within_s: float
     seeds: int
     share: float
-    progress: Callable[[int, int], None] | None
+    progress: Progress | None
     trials: dict[int, Trial] = field(default_factory=dict)
     finished: int = 0
 
@@ -183,10 +141,10 @@ class _Search:
         wanted = list(range(scale.lowest, scale.highest + 1)) if exhaustive else scale.ladder
         while levels := sorted(set(wanted) - self.trials.keys()):
             values = [scale.value(level) for level in levels]
-            found = self._rows(scale.key, values)
+            found = self._outcomes(self.scenario, scale.key, values)
             self.trials |= dict(zip(levels, map(self._judge, values, found), strict=True))
             last_pass, failure = self._edge()
-            wanted = [] if last_pass is None or failure is None else _spread(last_pass, failure)
+            wanted = [] if last_pass is None or failure is None else spread(last_pass, failure)
             if len(gaps := self._untried_below(last_pass)) <= LEVELS_PER_ROUND:
                 wanted += gaps
 
@@ -203,7 +161,8 @@ class _Search:
             )
         if gaps := self._untried_below(last_pass):
             sentences.append(f"Of the values below it, {len(gaps):,} were not tried; --exhaustive tries all.")
-        if self._is_overridden():
+        ends = (self.scenario.with_values({scale.key: scale.value(n)}) for n in (scale.lowest, scale.highest))
+        if any(is_overridden(scale.key, links_of(end)) for end in ends):
             sentences.append(
                 f"The search sets {scale.key} alone: a link or a network event with its own value keeps that."
             )
@@ -239,15 +198,17 @@ class _Search:
                 f"The margin is {words(last_pass)}: {goal}.",
                 f"At {words(failure)}, {self._shortfall(self.trials[failure])}.",
             ]
-        perfect = self._judge(0.0, self._rows("network", [{}])[0])
+        [outcomes] = self._outcomes(_on_perfect_links(self.scenario), "network.latency_ms", [0])
+        perfect = self._judge(0.0, outcomes)
         if not perfect.passed:
             return [
                 f"No margin: it fails even on perfect links, where {self._shortfall(perfect)}.",
-                "The links are not the cause. Allow more time with --within, or look at one run with `sim`.",
+                "Delay and loss are not the cause. Allow more time with --within, or look at one run with "
+                "`sim`.",
             ]
         return [
             f"No margin: even at {words(failure)}, {self._shortfall(self.trials[failure])}.",
-            "It passes on perfect links, so the cause is the rest of the scenario's [network] table.",
+            "It passes on perfect links, so the cause is the rest of [network], or a network event.",
         ]
 
     def _shortfall(self, trial: Trial) -> str:
@@ -255,17 +216,11 @@ class _Search:
         why = f"{trial.diverged:,} diverge" if trial.diverged else f"the slowest {slowest}"
         return f"{trial.in_time:,} of {self.seeds:,} seeds settle within {self.within_s:g} s ({why})"
 
-    def _is_overridden(self) -> bool:
-        scale = self.scale
-        value = scale.value(scale.highest)
-        links = links_of(self.scenario.with_values({scale.key: value}))
-        return any(getattr(link, scale.key.removeprefix("network.")) != value for link in links)
-
-    def _rows(self, key: str, values: list[Any]) -> list[list[tuple[float, bool]]]:
+    def _outcomes(self, scenario: Scenario, key: str, values: list[float]) -> list[list[tuple[float, bool]]]:
         """For each value, each seed's settling time and whether it diverged."""
         # Where nothing is random, one run stands for every seed.
-        seeds = self.seeds if key == "network.loss" or _is_random(self.scenario) else 1
-        plan = Plan(self.scenario, {key: values}, seeds, {})
+        seeds = self.seeds if key == "network.loss" or _is_random(scenario) else 1
+        plan = Plan(scenario, {key: values}, seeds, {})
         found: list[list[tuple[float, bool]]] = [[] for _ in values]
         planned = self.finished + len(plan)
 

@@ -16,6 +16,8 @@ from boltzgrid_node.control.arrays import Flags
 
 #: Runs those of a plan's runs that are not yet done, and hands over their rows as they finish.
 Runner = Callable[[Plan, Flags, Keep], None]
+#: Called as batches finish, with the runs that are finished and those that are planned.
+Progress = Callable[[int, int], None]
 
 
 @contextmanager

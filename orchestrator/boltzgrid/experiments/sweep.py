@@ -12,12 +12,9 @@ from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.journal import POINTS, RESULTS, Journal, append_csv, journal_in, write_csv
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.result import SweepResult
-from boltzgrid.experiments.runners import Runner, run_live, virtual_runner
+from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner
 from boltzgrid.record.folder import REPORT
 from boltzgrid.scenario.schema import Scenario
-
-#: Called at the start and after each batch, with the runs that are finished and all runs.
-Progress = Callable[[int, int], None]
 
 
 def sweep(
