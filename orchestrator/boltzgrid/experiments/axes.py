@@ -108,8 +108,8 @@ def is_number(value: object) -> bool:
 
 def text_of(value: Any) -> str:
     """A value as --set would take it."""
-    if value is None or isinstance(value, str):
-        return "none" if value is None else value
+    if value is None or type(value) in (str, int):
+        return "none" if value is None else str(value)
     return re.sub(r"\n *", " ", toml_value(value))
 
 

@@ -1,12 +1,7 @@
 """A sweep's folder: what the sweep is, and the runs that it has finished. A kill loses none of them."""
 
-import csv
 import fcntl
-import io
-import itertools
 import json
-import os
-import re
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
@@ -20,12 +15,9 @@ from pydantic_core import from_json, to_json
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.record.folder import SCENARIO, claim, write_whole
-from boltzgrid.report.trace import FORMULA_START
 from boltzgrid_node.control.arrays import Flags
 
 DEFINITION, DATABASE, RESULTS, POINTS = "sweep.json", "runs.sqlite", "results.csv", "points.csv"
-_ROWS_PER_WRITE = 2_000
-_FORMULA = re.compile(FORMULA_START)
 
 
 class Journal:
@@ -36,12 +28,12 @@ class Journal:
         weakref.finalize(self, self._database.close)
         self._database.execute("CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY, row BLOB)")
 
-    def add(self, runs: list[int], rows: list[Row]) -> list[Row]:
+    def add(self, runs: list[int], rows: Iterable[Row]) -> Iterator[Row]:
         """Return the rows as they will be read back: a number that is not finite is None, as in a summary."""
         texts = [to_json(row, inf_nan_mode="null") for row in rows]
         with self._database:
             self._database.executemany("INSERT INTO runs VALUES (?, ?)", zip(runs, texts, strict=True))
-        return list(map(from_json, texts))
+        return map(from_json, texts)
 
     def __len__(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM runs").fetchone()[0])
@@ -113,29 +105,3 @@ def _leave_if_unused(folder: Path, journal: Journal) -> None:
     if len(journal) == 0 and not (folder / "runs").exists():
         for name in (DATABASE, SCENARIO, DEFINITION):
             (folder / name).unlink(missing_ok=True)
-
-
-def write_csv(path: Path, rows: Iterable[Row]) -> None:
-    """A reader, or a kill, finds the old table or the new, never a part."""
-    partial, rows = path.with_suffix(".partial"), iter(rows)
-    partial.write_bytes(b"")
-    while some := list(itertools.islice(rows, _ROWS_PER_WRITE)):
-        append_csv(partial, some)
-    partial.replace(path)
-
-
-def append_csv(path: Path, rows: list[Row]) -> None:
-    """With no byte order mark, which scripts would read as part of the first column's name."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    with path.open("ab") as file:
-        if file.seek(0, os.SEEK_END) == 0:
-            writer.writerow(rows[0])
-        writer.writerows(map(_cell, row.values()) for row in rows)
-        file.write(text.getvalue().encode())
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return str(value).lower() if isinstance(value, bool) else value

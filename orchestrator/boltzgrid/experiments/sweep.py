@@ -1,6 +1,8 @@
 """Runs every combination of some values, with several seeds each."""
 
-from collections.abc import Callable, Iterable, Mapping
+import itertools
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -9,10 +11,11 @@ from typing import Any
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.axes import cell_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.journal import POINTS, RESULTS, Journal, append_csv, journal_in, write_csv
+from boltzgrid.experiments.journal import POINTS, RESULTS, Journal, journal_in
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.result import SweepResult
 from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner
+from boltzgrid.experiments.spreadsheet import append_csv, write_csv
 from boltzgrid.record.folder import REPORT
 from boltzgrid.scenario.schema import Scenario
 
@@ -69,7 +72,8 @@ def sweep(
         except (KeyboardInterrupt, RunError) as stop:
             if folder is not None and (kept := len(journal)):
                 stop.add_note(
-                    f"{kept:,} of {len(plan):,} runs are kept; the same command with --out {folder} resumes."
+                    f"{kept:,} of {len(plan):,} runs are kept; "
+                    f"the same command with --out {shlex.quote(str(folder))} resumes."
                 )
             raise
     return result
@@ -99,21 +103,25 @@ def _run_the_rest(
 
     def keep(runs: list[int], rows: list[Row]) -> None:
         nonlocal finished
-        stored = journal.add(runs, [_labelled(plan, run, row) for run, row in zip(runs, rows, strict=True)])
-        if folder is not None:
-            append_csv(folder / RESULTS, stored)
+        stored = journal.add(runs, _labelled(plan, runs, rows))
         finished += len(runs)
+        # After the last batch the whole table is written again, in order.
+        if folder is not None and finished < len(plan):
+            append_csv(folder / RESULTS, list(stored))
         progress(finished, len(plan))
 
     runner(plan, done, keep)
 
 
-def _labelled(plan: Plan, run: int, row: Row) -> Row:
+def _labelled(plan: Plan, runs: list[int], rows: list[Row]) -> Iterator[Row]:
     """A varied `demand` is that at the start, so the summary's key of the same name gets a prefix."""
-    point, place = divmod(run, len(plan.seeds))
-    varied = {key: cell_of(value) for key, value in plan.values_at(point).items()}
-    measured = {f"summary.{key}" if key in varied else key: value for key, value in row.items()}
-    return {**varied, "seed": plan.seeds[place], **measured}
+    count = len(plan.seeds)
+    for point, of_point in itertools.groupby(zip(runs, rows, strict=True), lambda pair: pair[0] // count):
+        varied = {key: cell_of(value) for key, value in plan.values_at(point).items()}
+        for run, row in of_point:
+            if not varied.keys().isdisjoint(row):
+                row = {f"summary.{key}" if key in varied else key: value for key, value in row.items()}
+            yield {**varied, "seed": plan.seeds[run % count], **row}
 
 
 def _publish(result: SweepResult, journal: Journal, folder: Path) -> None:
