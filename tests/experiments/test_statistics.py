@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from boltzgrid.experiments.statistics import MEANS, mean, median, share, statistics_of
+from boltzgrid.experiments.tables import SETTLED
 
 
 def run(settling_s, imbalance=0.1, valid=True, diverged=False):
@@ -29,6 +30,14 @@ def test_runs_that_never_settle_stay_in_the_median():
     assert statistics_of(map(run, [1, 2, None, None, None]))["median_settling_s"] == math.inf
     point = statistics_of(map(run, [1, 2, 3, None, None]))
     assert (point["median_settling_s"], point["median_settling_s_high"], point["settled"]) == (3, math.inf, 3)
+
+
+def test_the_interval_of_a_share_of_time_ends_at_1():
+    assert statistics_of([run(1, 0.7), run(1, 0.99)])["mean_settled_fraction_high"] == 1
+
+
+def test_one_failure_in_thousands_is_not_shown_as_100_percent():
+    assert SETTLED.text(statistics_of(map(run, [None] + [1] * 2999))) == ">99.9 [99.8, >99.9]"
 
 
 def test_one_diverged_run_leaves_no_mean():

@@ -33,8 +33,8 @@ def statistics_of(rows: Iterable[Row]) -> Row:
     settled, diverged = int(np.isfinite(settling).sum()), int(runs["diverged"].sum())
     estimates = {"settled_share": share(settled, len(runs)), "median_settling_s": median(settling)}
     for key in MEANS:
-        unbounded = diverged > 0 and key != "settled_fraction"
-        estimates[f"mean_{key}"] = Estimate(math.inf) if unbounded else mean(runs[key])
+        most = 1.0 if key == "settled_fraction" else math.inf
+        estimates[f"mean_{key}"] = Estimate(most) if diverged and most == math.inf else mean(runs[key], most)
     delays = runs["mean_delay_ms"][np.isfinite(runs["mean_delay_ms"])]
     return {
         "runs": len(every),
@@ -64,15 +64,15 @@ def share(hits: int, count: int) -> Estimate:
     return Estimate(hits / count, low if hits else 0.0, high if hits < count else 1.0)
 
 
-def mean(values: Floats) -> Estimate:
-    """With Student's interval, cut off at 0, below which no metric goes."""
+def mean(values: Floats, most: float = math.inf) -> Estimate:
+    """With Student's interval, cut off at 0, below which no metric goes, and at `most`."""
     if len(values) < 2:
         return Estimate(*values.tolist())
     from scipy.special import stdtrit
 
     centre = float(values.mean())
     reach = float(stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1)) / math.sqrt(len(values))
-    return Estimate(centre, max(centre - reach, 0.0), centre + reach)
+    return Estimate(centre, max(centre - reach, 0.0), min(centre + reach, most))
 
 
 def median(values: Floats) -> Estimate:

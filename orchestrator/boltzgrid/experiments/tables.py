@@ -26,7 +26,10 @@ class Metric(NamedTuple):
         return Estimate(*(None if end is None else scale * end for end in estimate_of(point, self.key)))
 
     def number(self, value: float | None) -> str:
-        return "–" if value is None else self.infinite if value == math.inf else f"{value:.3g}"
+        if value is None or value == math.inf:
+            return "–" if value is None else self.infinite
+        # One failure in thousands of runs must not be rounded away.
+        return ">99.9" if self.more_is_better and 99.95 <= value < 100 else f"{value:.3g}"
 
     def text(self, point: Row) -> str:
         value, low, high = map(self.number, self.at(point))
