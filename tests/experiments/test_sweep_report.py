@@ -1,5 +1,7 @@
 """A sweep's report in a real browser."""
 
+import html
+
 import pytest
 
 from boltzgrid.experiments.sweep import sweep
@@ -46,3 +48,10 @@ def test_invalid_live_runs_are_flagged_and_claim_nothing(tmp_path, tab, monkeypa
     alert = tab.open(tmp_path / "report.html").get_by_role("alert").inner_text()
     assert "Not valid: 1 of 3 runs" in alert
     assert "2 of 2 valid runs settled." in alert
+
+
+def test_the_command_that_repeats_a_run_is_quoted_and_names_the_plugin(tmp_path, marking):
+    values = {"duration_s": 0.1, "controller.algorithm": "marking", "generators.DG2.name": "a;b"}
+    report = sweep("paper", {"generators.a;b.p_max": [3, 4]}, values=values).write_report(tmp_path / "r.html")
+    command = "boltzgrid sim scenario.toml --plugin FILE.py --set 'generators.a;b.p_max=VALUE' --seed SEED"
+    assert html.escape(command) in report.read_text("utf-8")

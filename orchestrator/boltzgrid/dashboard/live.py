@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from boltzgrid.analysis.judge import Scores
-from boltzgrid.analysis.observer import VALID_SHARE
+from boltzgrid.analysis.observer import machine_kept_up
 from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.analysis.verdict import verdict
 from boltzgrid.dashboard.feed import Feed, Grid, State
@@ -140,11 +140,8 @@ class SessionView:
             words += "; the broker is down"
         elif (islands := observer.judge.reference.islands[0]) > 1:
             words += f", in {islands} groups that cannot talk"
-        messages = observer.traffic.messages(0)
-        if (
-            messages["late"] > VALID_SHARE * messages["sent"]
-            or observer.traffic.missed_ticks > VALID_SHARE * observer.ticks * observer.layout.size
-        ):
+        traffic, samples = observer.traffic, observer.ticks * observer.layout.size
+        if not machine_kept_up(traffic.messages(0), traffic.missed_ticks, samples):
             return f"{words}. Not valid so far: this machine is too busy for the tick.", "bad"
         return f"{words}.", "good" if settled else "warning"
 

@@ -1,21 +1,18 @@
 """The dashboard's page, in the report's shell. assets/dashboard.js brings it to life."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from boltzgrid.dashboard.feed import HISTORY_S, Grid
-from boltzgrid.report.figures import PALETTE
-from boltzgrid.report.page import Plot, Table, render_page
+from boltzgrid.report.figures import FEW_DGS, PALETTE
+from boltzgrid.report.page import Markup, Plot, Table, render_page
 
 _ASSETS = Path(__file__).with_name("assets")
 #: They make one module, in this order.
 _SCRIPTS = ("history", "charts", "network", "controls", "dashboard")
-#: With more DGs than this, colours tell nothing apart and targets hide the lines.
-_FEW_DGS = 16
 _POWER = "setpoint"
 _TARGETS = "A target, dashed, is the best that a DG can reach under the present faults."
 #: For each plot: the series that it needs, and its title.
@@ -28,17 +25,9 @@ _PLOTS = {
 }
 
 
-@dataclass
-class _Markup:
-    text: str
-
-    def html(self) -> str:
-        return self.text
-
-
 def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
     """`kinds` are the events that its controls may cause. With None it has no controls."""
-    few = len(grid.names) <= _FEW_DGS
+    few = len(grid.names) <= FEW_DGS
     setup = {"colours": PALETTE if few else PALETTE[:1], "few": few, "historySeconds": HISTORY_S}
     hint = "" if few else " Show one DG to see its own."
     targets = (_TARGETS + hint) * ("target" in grid.series)
@@ -74,7 +63,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
   </div>
 </div>"""
     script = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    return render_page(grid.title, [_Markup(body)], script)
+    return render_page(grid.title, [Markup(body)], script)
 
 
 def _dg_options(grid: Grid) -> str:

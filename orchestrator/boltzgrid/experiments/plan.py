@@ -112,6 +112,10 @@ class Plan:
         }
 
     @property
+    def has_plugin(self) -> bool:
+        return any(plugin is not None for plugin, _ in self._algorithms.values())
+
+    @property
     def notes(self) -> list[str]:
         """What would mislead someone who compares the points."""
         ticks_ms = [point.tick_ms for point in self._points]

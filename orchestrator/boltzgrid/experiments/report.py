@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -12,8 +13,9 @@ from boltzgrid.experiments.axes import is_number, text_of
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.result import SweepResult
 from boltzgrid.experiments.tables import SETTLED, SETTLING, Metric, metrics_of, points_table, shortened
+from boltzgrid.record.folder import SCENARIO
 from boltzgrid.report.figures import PALETTE
-from boltzgrid.report.page import Banner, Block, Code, Facts, Plot, Section, Table, Text, render_page
+from boltzgrid.report.page import Banner, Block, Code, Facts, Markup, Plot, Section, Table, Text, render_page
 
 #: Of more than these, an even selection is drawn: settings of the other keys, and values along an axis.
 MAX_PANELS, MAX_VALUES = 8, 100
@@ -26,26 +28,15 @@ _METHOD = (
     "runs stay in the median, which is “never” unless more than half settled. A point with a diverged run "
     "has no mean imbalance."
 )
-# The page's CSV button saves curves, and would give an empty file for a heat map.
-_SCRIPT = """import "boltzgrid/page";
-for (const plot of document.querySelectorAll(".plot")) {
-  const isHeatMap = plot.querySelector(".canvas").data.every(({ z }) => z);
-  if (isHeatMap) plot.querySelector("button:last-of-type").remove();
-}"""
 _STYLE = """
 @media (min-width: 1000px) { section:has(> .plot) { grid-template-columns: repeat(2, minmax(0, 1fr)); } }
 th { white-space: normal; overflow-wrap: normal; }
 """
 
 
-class _Style:
-    def html(self) -> str:
-        return f"<style>{_STYLE}</style>"
-
-
 def page_of(result: SweepResult) -> bytes:
     metrics, grid = metrics_of(result), _Grid(result)
-    blocks: list[Block] = [_Style(), *_opening(result)]
+    blocks: list[Block] = [Markup(f"<style>{_STYLE}</style>"), *_opening(result)]
     if len(grid.keys) > 1:
         blocks.append(Section("Heat maps", grid.captioned(list(_heat_maps(grid, metrics)))))
     if grid.keys:
@@ -56,12 +47,17 @@ def page_of(result: SweepResult) -> bytes:
         )
     header, rows = points_table(result, [m for m in metrics if m is not SETTLED], MAX_TABLE_ROWS)
     title = "Every point" if len(rows) == len(result.points) else f"The first {len(rows)} points"
-    again = "boltzgrid {} scenario.toml{} --seed SEED".format(
-        "run" if result.mode == "live" else "sim", "".join(f" --set {key}=VALUE" for key in result.vary)
-    )
     files = Text("points.csv has every point, and results.csv every run. To repeat a run and record it:")
-    blocks.append(Section("Numbers", [Table(title, header, rows, len(result.vary)), files, Code(again)]))
-    return render_page(f"Sweep of {result.scenario.name}", blocks, _SCRIPT)
+    table = Table(title, header, rows, len(result.vary))
+    blocks.append(Section("Numbers", [table, files, Code(_repeat_command(result))]))
+    return render_page(f"Sweep of {result.scenario.name}", blocks)
+
+
+def _repeat_command(result: SweepResult) -> str:
+    words = ["boltzgrid", "run" if result.mode == "live" else "sim", SCENARIO]
+    words += ["--plugin", "FILE.py"] * result.has_plugin
+    words += [word for key in result.vary for word in ("--set", f"{key}=VALUE")]
+    return shlex.join([*words, "--seed", "SEED"])
 
 
 def _opening(result: SweepResult) -> Iterator[Block]:

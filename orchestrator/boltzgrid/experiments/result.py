@@ -30,6 +30,7 @@ class SweepResult:
         self.vary = {key: list(map(cell_of, values)) for key, values in plan.axes.items()}
         #: How many runs were found finished in the folder.
         self.resumed = resumed
+        self.has_plugin = plan.has_plugin
         self._journal, self._durations_s = journal, plan.durations_s
         self._run_notes: Counter[str] = Counter()
         rows = map(self._noting, journal.rows())

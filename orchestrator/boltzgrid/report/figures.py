@@ -11,6 +11,8 @@ import numpy as np
 #: Paul Tol's wine stands in for their yellow, which is too faint on white.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#882255")
 GUIDE_COLOUR = "#59636e"
+#: With more DGs than this, colours tell nothing apart and targets hide the lines.
+FEW_DGS = 16
 #: Event labels that are nearer than this share of the run would overlap.
 _LABEL_GAP = 0.03
 

@@ -26,6 +26,16 @@ class Block(Protocol):
 
 
 @dataclass
+class Markup:
+    """The one block that is not escaped."""
+
+    markup: str
+
+    def html(self) -> str:
+        return self.markup
+
+
+@dataclass
 class Text:
     text: str
     quiet: bool = False

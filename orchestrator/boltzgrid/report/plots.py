@@ -9,13 +9,11 @@ import numpy as np
 from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.record.result import Result
 from boltzgrid.report.curves import Curves
-from boltzgrid.report.figures import GUIDE_COLOUR, PALETTE, line, packed, plain, time_layout
+from boltzgrid.report.figures import FEW_DGS, GUIDE_COLOUR, PALETTE, line, packed, plain, time_layout
 from boltzgrid.report.page import Plot
 
 #: In percent. A log scale has no zero, and below this there is only rounding.
 LOG_FLOOR = 1e-10
-#: With more DGs than this, colours tell nothing apart and targets hide the lines.
-_FEW_DGS = 16
 _ON_LOG_SCALE = ("imbalance", "to_target", "to_optimum")
 _TERMS = {
     "exploitation": "xᵢ Σⱼ xⱼ (fᵢ − fⱼ) over a DG's neighbours: the replicator's pull towards higher "
@@ -140,7 +138,7 @@ def graph_plot(run: Run) -> Plot:
 
 
 def _colours(run: Run) -> Sequence[str]:
-    return PALETTE if not run.label and len(run.result.scenario.names) <= _FEW_DGS else [run.colour]
+    return PALETTE if not run.label and len(run.result.scenario.names) <= FEW_DGS else [run.colour]
 
 
 def _fleet(run: Run, key: str, dash: str) -> dict[str, Any]:
@@ -156,5 +154,5 @@ def _fleet(run: Run, key: str, dash: str) -> dict[str, Any]:
         "miss": lines.miss,
         "colours": _colours(run),
         "dash": dash,
-        "onlyChosen": target and (bool(run.label) or len(names) > _FEW_DGS),
+        "onlyChosen": target and (bool(run.label) or len(names) > FEW_DGS),
     }

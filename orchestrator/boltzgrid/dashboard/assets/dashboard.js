@@ -64,7 +64,7 @@ async function afterFirstDrawing() {
   const zoom = new LinkedZoom();
   for (const canvas of [graph, plots[0][1]]) {
     const header = canvas.previousSibling;
-    addExportButtons(header, canvas, header.textContent, ["svg", "png"]);
+    addExportButtons(header, canvas, header.textContent);
   }
   for (const [, canvas] of plots) {
     await zoom.add(canvas);

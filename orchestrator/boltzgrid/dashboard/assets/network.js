@@ -13,6 +13,8 @@ function networkFigure(grid, state, narrow) {
     names, colours,
     links: links.map((link, i) => [...link, state.loss[i], state.delay_ms[i]]),
     details: state.setpoints.map(power),
+    // A source that only listens cannot tell that nothing was sent.
+    unmeasured: "not measured",
   });
   const [handles, nodes] = data.slice(-2);
   nodes.text = nodes.text.map((text, i) => (state.conditions[i] ? `${text}<br><b>${plain(state.conditions[i])}</b>` : text));
@@ -35,10 +37,7 @@ function networkFigure(grid, state, narrow) {
     });
     const onRim = names.length > 2 && (b - a === 1 || b - a === names.length - 1);
     const label = layout.annotations[i];
-    // A source that only listens cannot tell that nothing was sent.
-    handles.hovertext[i] = handles.hovertext[i].replace(/nothing sent(?=<br>|$)/g, "not measured");
     if (label) {
-      label.text = label.text.replace("nothing sent", "not measured");
       label.text = label.text.replace(/^[\d.]+/, (loss) => (loss > 1 && loss < 99 ? Math.round(loss) : loss)).replace(" · ", "<br>");
       // Inside the rim, a label leaves its edge free for the arrow.
       const { x, y } = along(a, b, 0.5);

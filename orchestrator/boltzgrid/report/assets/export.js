@@ -12,8 +12,9 @@ export function saveText(filename, text) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** Adds to `parent` a button for each of `formats`, which saves what `canvas` shows at that moment. */
-export function addExportButtons(parent, canvas, title, formats = ["svg", "png", "csv"]) {
+/** Adds to `parent` a button for each format, which saves what `canvas` shows at that moment. */
+export function addExportButtons(parent, canvas, title, withCsv = false) {
+  const formats = withCsv ? ["svg", "png", "csv"] : ["svg", "png"];
   const filename = title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
   for (const format of formats) {
     const button = parent.appendChild(document.createElement("button"));

@@ -13,15 +13,15 @@ const MOST_NAMES = 40;
 const MOST_EDGE_LABELS = 16;
 
 const rounded = (value) => Number(value.toPrecision(3));
-const measured = (loss, delay) =>
-  loss === null ? "nothing sent" : `${rounded(100 * loss)} %${delay === null ? "" : ` · ${rounded(delay)} ms`}`;
 
 /**
  * `links` holds [sender, receiver, loss, delay in ms] for each direction, with indices into `names` and
- * null for what was not measured. `details` may add a line of text to each DG. Draw the figure again
- * whenever these change. A clicked point's `customdata` is a DG's name, or the two names of an edge.
+ * null for what was not measured. `details` may add a line of text to each DG, and `unmeasured` is what an
+ * edge with no loss figure says. A clicked point's `customdata` is a DG's name, or an edge's two names.
  */
-export function graphFigure({ names, links, colours, details = [] }) {
+export function graphFigure({ names, links, colours, details = [], unmeasured = "nothing sent" }) {
+  const measured = (loss, delay) =>
+    loss === null ? unmeasured : `${rounded(100 * loss)} %${delay === null ? "" : ` · ${rounded(delay)} ms`}`;
   const edges = edgesOf(links);
   const angles = names.map((_, i) => (2 * Math.PI * i) / names.length);
   const [x, y] = [angles.map(Math.sin), angles.map(Math.cos)];

@@ -32,7 +32,9 @@ async function start(block) {
 
   canvas.classList.toggle("graph", Boolean(graph));
   await draw(canvas, graph ? graphFigure(graph) : { data: traces(), layout });
-  addExportButtons(block.firstChild, canvas, block.firstChild.textContent, graph && ["svg", "png"]);
+  // A graph or a heat map has no lines to save as CSV.
+  const hasLines = fleet.length > 0 || data.some(({ y }) => y);
+  addExportButtons(block.firstChild, canvas, block.firstChild.textContent, hasLines);
   canvas.on("plotly_doubleclick", () => (linked ? zoom.reset(wholeRun) : zoomOut(canvas, range)));
   if (linked) await zoom.add(canvas);
   if (fleet.length > 0 && form?.dg) {
