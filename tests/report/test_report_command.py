@@ -9,6 +9,7 @@ import pytest
 
 from boltzgrid import Result, simulate
 from boltzgrid.cli import main
+from boltzgrid.experiments.sweep import sweep
 from support import ROOT, boltzgrid, paper
 
 NAMES = {"generators.DG2.name": "=1+1", "generators.DG3.name": '<script>"é,', "generators.DG4.name": "@a"}
@@ -78,6 +79,12 @@ def test_a_plugins_run_is_reported_without_its_file():
 def test_bad_arguments_are_refused(arguments, message, capsys):
     assert main(["report", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_sweeps_report_is_not_replaced(tmp_path, capsys):
+    sweep("paper", values={"duration_s": 0.1}, out=tmp_path / "swept")
+    assert main(["report", "a", "--out", str(tmp_path / "swept")]) == 2
+    assert "that sweep's own report" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,3 @@
 """The paper's experiments, and each of its claims against what they measure."""
+
+CLAIMS = "claims.json"

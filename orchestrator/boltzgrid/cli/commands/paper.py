@@ -16,11 +16,13 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> dict[str, Any]:
     from pydantic_core import to_json
 
+    from boltzgrid.paper import CLAIMS
     from boltzgrid.paper.claims import claims_of
     from boltzgrid.paper.page import paper_page
     from boltzgrid.paper.study import assumptions, conduct_study
     from boltzgrid.record.folder import REPORT, SCENARIO, claim, write_whole
 
+    assumed = assumptions()
     with options.output_folder(arguments, "paper") as folder:
         # The claim's mark goes again, since no one scenario describes this folder.
         claim(folder)
@@ -30,17 +32,17 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             runs = study.case_study | {f"drift of {form}": run for form, run in study.drift.items()}
             outcome = {
                 "version": __version__,
-                "assumed": assumptions(),
+                "assumed": assumed,
                 "claims": [{"number": number, **asdict(each)} for number, each in enumerate(claims, 1)],
                 "runs": {name: run.summary for name, run in runs.items()},
                 "report": str(folder / REPORT),
             }
             write_whole(folder / REPORT, paper_page(study, claims))
-            write_whole(folder / "claims.json", to_json(outcome, indent=2, inf_nan_mode="null") + b"\n")
+            write_whole(folder / CLAIMS, to_json(outcome, indent=2, inf_nan_mode="null") + b"\n")
         finally:
             (folder / SCENARIO).unlink()
 
-    print(fill("Assumed: " + "; ".join(f"{key}: {value}" for key, value in assumptions().items()), 100))
+    print(fill("Assumed: " + "; ".join(f"{key}: {value}" for key, value in assumed.items()), 100))
     for number, each in enumerate(claims, 1):
         print("", fill(f"{number}. {each.claim}", 100, subsequent_indent="   "), sep="\n")
         print(fill(f"It {each.verdict}. {each.measured}", 100, initial_indent="   ", subsequent_indent="   "))

@@ -54,6 +54,8 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
 
 def _destination(runs: list[Path], out: Path | None) -> Path:
+    from boltzgrid.experiments.journal import DEFINITION
+    from boltzgrid.paper import CLAIMS
     from boltzgrid.record.folder import REPORT, SUMMARY
 
     if out is not None and out.suffix.lower() in (".pdf", ".svg", ".png", ".csv"):
@@ -67,7 +69,8 @@ def _destination(runs: list[Path], out: Path | None) -> Path:
     else:
         names = ("comparison.html" if n == 1 else f"comparison-{n}.html" for n in itertools.count(1))
         path = next(free for name in names if not (free := (out or Path()) / name).exists())
-    is_a_runs_own = path.name == REPORT and (path.parent / SUMMARY).exists()
-    if is_a_runs_own and [run.resolve() for run in runs] != [path.parent.resolve()]:
-        raise InputError(f"{path}: is that run's own report; choose another file with --out")
+    if path.name == REPORT and [run.resolve() for run in runs] != [path.parent.resolve()]:
+        for mark, owner in ((SUMMARY, "that run"), (DEFINITION, "that sweep"), (CLAIMS, "the paper")):
+            if (path.parent / mark).exists():
+                raise InputError(f"{path}: is {owner}'s own report; choose another file with --out")
     return path
