@@ -31,7 +31,8 @@ class Grid:
     #: For the whole grid: generation, demand, imbalance, distance, frequency.
     series: Sequence[str]
     edge_caption: str = (
-        "Arrows show the power that one DG makes for another; beside it, the recent loss and delay."
+        "Arrows show the power that one DG makes for another. Point at an edge's middle for that, and for "
+        "its recent loss and delay."
     )
 
 

@@ -24,8 +24,9 @@ from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid_node.control.arrays import Floats
 
-#: An edge's loss and delay are measured over about this long.
-HEALTH_S = 5
+#: An edge's loss and delay are measured over about this long, and over enough ticks that equal edges
+#: look alike.
+HEALTH_S, HEALTH_TICKS = 5, 50
 _EVENTS_SHOWN = 100
 
 
@@ -80,8 +81,9 @@ class SessionView:
             )
         )
         self._events: deque[tuple[int, float, str]] = deque(maxlen=_EVENTS_SHOWN)
+        health_s = max(HEALTH_S, HEALTH_TICKS * layout.tick_s)
         #: For each recent stretch, per end: messages sent, messages delivered, and the sum of their delays.
-        self._recent: deque[Floats] = deque(maxlen=round(HEALTH_S / max(STRETCH_S, min(layout.tick_s, 1))))
+        self._recent: deque[Floats] = deque(maxlen=round(health_s / max(STRETCH_S, layout.tick_s)))
         self._flows = session.flows = np.full(len(links), np.nan)
         session.watchers.append(self._show)
 
@@ -148,9 +150,12 @@ class SessionView:
     def _facts(self, stretch: Stretch, scores: Scores, time_s: float) -> dict[str, str]:
         facts = {
             "Time": f"{time_s:,.1f} s",
-            "Demand": f"{stretch.conditions.load.sum():,.5g} {self._unit}",
-            "Generation": f"{scores.generation[-1, 0]:,.5g} {self._unit}",
+            "Demand": self._power(stretch.conditions.load.sum()),
+            "Generation": self._power(scores.generation[-1, 0]),
         }
         if self._plant is not None:
             facts["Frequency"] = f"{self._plant.frequency_hz + stretch.error_hz[-1, 0]:.3f} Hz"
         return facts
+
+    def _power(self, value: float) -> str:
+        return f"{value:{',.0f' if 1e4 <= abs(value) < 1e9 else ',.5g'}} {self._unit}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.dashboard.feed import HISTORY_S, Grid
 from boltzgrid.report.figures import FEW_DGS, PALETTE
 from boltzgrid.report.page import Markup, Plot, Table, render_page
@@ -28,7 +29,12 @@ _PLOTS = {
 def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
     """`kinds` are the events that its controls may cause. With None it has no controls."""
     few = len(grid.names) <= FEW_DGS
-    setup = {"colours": PALETTE if few else PALETTE[:1], "few": few, "historySeconds": HISTORY_S}
+    setup = {
+        "colours": PALETTE if few else PALETTE[:1],
+        "few": few,
+        "historySeconds": HISTORY_S,
+        "tolerancePercent": 100 * TOLERANCE,
+    }
     hint = "" if few else " Show one DG to see its own."
     targets = (_TARGETS + hint) * ("target" in grid.series)
     plots = "".join(

@@ -34,7 +34,14 @@ function timeFigure(key, { grid, samples, events, span, dg }) {
     ],
     imbalance: () => [
       "% of demand",
-      [whole("imbalance", "imbalance", blue, "solid", LOG_FLOOR), whole("distance", "distance", red, "dot", LOG_FLOOR)],
+      [
+        whole("imbalance", "imbalance", blue, "solid", LOG_FLOOR),
+        whole("distance", "distance", red, "dot", LOG_FLOOR),
+        {
+          x: [start, start + span], y: [grid.tolerancePercent, grid.tolerancePercent], name: `${grid.tolerancePercent} %`,
+          mode: "lines", line: { color: "#59636e", dash: "longdash", width: 1 }, hoverinfo: "skip",
+        },
+      ],
       { type: "log", range: [Math.log10(LOG_FLOOR) - 0.3, 2.3], dtick: 2 },
     ],
   }[key]();

@@ -2,7 +2,7 @@
 // page.py joins the files of this folder into one module, which has all its imports here.
 import { addExportButtons } from "boltzgrid/export";
 import { fleetTraces } from "boltzgrid/fleet";
-import { graphFigure } from "boltzgrid/graph";
+import { graphFigure, MOST_NAMES } from "boltzgrid/graph";
 import { draw, LinkedZoom, numbers, plain } from "boltzgrid/plots";
 
 const part = (id) => document.getElementById(id);

@@ -6,6 +6,7 @@ const MOST_EDGES = 40;
 /** If it is `narrow`, an edge's label has room for its flow only. */
 function networkFigure(grid, state, narrow) {
   const { names, links, colours, unit } = grid;
+  const crowded = names.length > MOST_NAMES;
   const largest = Math.max(...state.setpoints.map(Math.abs), 1e-9);
   const decimals = Math.min(Math.max(2 - Math.floor(Math.log10(largest)), 0), 6);
   const power = (value) => (value === null ? "?" : `${Number(value.toFixed(decimals)).toFixed(decimals)} ${unit}`);
@@ -52,7 +53,10 @@ function networkFigure(grid, state, narrow) {
     handles.hovertext[i] += `<br>${plain(`${names[from]} makes ${power(amount)} for ${names[to]}`)}`;
     if (label) label.text = `<b>${plain(power(amount))}</b>${narrow ? "" : `<br>${label.text}`}`;
     const angle = (Math.atan2(nodes.x[to] - nodes.x[from], nodes.y[to] - nodes.y[from]) * 180) / Math.PI;
-    return { ...along(from, to, onRim ? 0.58 : 0.82), angle, share: Math.min(amount / largest, 1) };
+    const { x, y } = along(from, to, onRim ? 0.58 : 0.82);
+    // Between DGs that nearly touch, an arrow would hide them.
+    const outward = onRim && crowded ? 1.05 : 1;
+    return { x: outward * x, y: outward * y, angle, share: Math.min(amount / largest, 1) };
   });
   if (handles.x.length > MOST_EDGES) {
     for (const lines of data.slice(0, -2)) {
@@ -71,8 +75,8 @@ function networkFigure(grid, state, narrow) {
     },
   });
   // Fixed, so that the graph holds still while its labels change.
-  layout.xaxis = { ...layout.xaxis, range: names.length <= 40 ? [-1.25, 1.25] : [-1.05, 1.05] };
-  layout.yaxis = { ...layout.yaxis, range: names.length <= 40 ? [-1.25, 1.3] : [-1.05, 1.05] };
+  layout.xaxis = { ...layout.xaxis, range: crowded ? [-1.1, 1.1] : [-1.25, 1.25] };
+  layout.yaxis = { ...layout.yaxis, range: crowded ? [-1.1, 1.1] : [-1.25, 1.3] };
   layout.margin = { ...layout.margin, t: 10 };
   return { data, layout: { ...layout, dragmode: false } };
 }

@@ -9,7 +9,7 @@ const HEALTH = [
   { name: "over 25 %", upTo: 1 - 1e-12, color: "#D55E00", dash: "dash", width: 3 },
   { name: "nothing arrived", upTo: 1, color: "#000000", dash: "dot", width: 3 },
 ];
-const MOST_NAMES = 40;
+export const MOST_NAMES = 40;
 const MOST_EDGE_LABELS = 16;
 
 const rounded = (value) => Number(value.toPrecision(3));
@@ -63,7 +63,7 @@ export function graphFigure({ names, links, colours, details = [], unmeasured = 
       xaxis: { visible: false },
       yaxis: { visible: false, scaleanchor: "x" },
       margin: { l: named ? 36 : 8, r: named ? 36 : 8, t: 24, b: 44 },
-      legend: { x: 0.5, xanchor: "center" },
+      legend: { x: 0.5, xanchor: "center", itemsizing: thinning < 1 ? "constant" : "trace" },
       showlegend: true, annotations, uirevision: "graph",
     },
   };
