@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from boltzgrid import Result, Scenario, simulate
+from boltzgrid.analysis.verdict import verdict as sentences_of
 from boltzgrid.cli import main
 from browser import chromium, tab  # noqa: F401
 from support import COMMAND, ROOT, paper, wait_until
@@ -70,6 +71,15 @@ def test_one_dg_for_one_tick_with_no_plant(tab, tmp_path):
     _, _, titles = opened(tab, tmp_path)
     assert titles[:5] == ["Power", "Fitness", "Imbalance", "Distance", "Generation and demand"]
     assert not {"Frequency", "Exploration", "Who talks to whom"} & set(titles)
+
+
+@pytest.mark.parametrize(("fraction", "shown"), [(0.9953, "99.5%"), (0.9999, "99.9%"), (1.0, "100.0%")])
+def test_the_time_settled_is_not_rounded_up_to_always(fraction, shown):
+    summary = simulate(paper(duration_s=0.1)).summary | {
+        "follows_profiles": True,
+        "settled_fraction": fraction,
+    }
+    assert sentences_of(summary)[0].endswith(f" {shown} of the time.")
 
 
 def test_a_day_of_profiles(tab, tmp_path):

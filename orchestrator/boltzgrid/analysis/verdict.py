@@ -74,9 +74,11 @@ def _outcome(summary: Summary) -> list[str]:
     target = "economic optimum" if summary["equilibrium"] == summary["optimum"] else "logit equilibrium"
     if summary["follows_profiles"]:
         speed = 3.6e6 * totals["hours"] / (summary["ticks"] * summary["tick_ms"])
+        # Nearly always must not be rounded to always.
+        share = 1 if summary["settled_fraction"] == 1 else min(summary["settled_fraction"], 0.999)
         return [
             f"Over {totals['hours']:.4g} h of profiles the grid was at the {target} for "
-            f"{summary['settled_fraction']:.0%} of the time.",
+            f"{share:.1%} of the time.",
             f"It made {totals['generation']:.6g} {unit}h at a cost of {totals['cost']:.6g} "
             f"(step-by-step optimum {totals['optimal_cost']:.6g}), curtailed {totals['curtailed']:.3g} "
             f"{unit}h and left {totals['unserved']:.3g} {unit}h unserved.",
