@@ -82,6 +82,13 @@ def test_demand_is_a_total_or_a_load_at_each_unit(read, heading, cells, demand, 
     assert [unit.get("load") for unit in fleet["generators"]] == loads
 
 
+@pytest.mark.parametrize(
+    ("last", "units"), [("Total (MW)", 1), ("Sum of all units", 1), ("TotalEnergies", 2)]
+)
+def test_a_last_row_of_sums_is_no_generator(read, last, units):
+    assert len(read(f"name,pmax,c1\nA,9,1\n{last},9,1")["generators"]) == units
+
+
 def test_what_is_left_out_is_said(read):
     fleet = read(
         "name,pmax,factor,load,status,fuel\nA,9,1,2,Yes,gas\nB,9,1,3,0,oil\n#C,9,1,1,1,\nTotal,18,,5,,"
@@ -114,6 +121,7 @@ def test_what_is_left_out_is_said(read):
         ("name,pmax,c2\nOld,9,-1", "Old is not convex"),
         ("name,pmin,pmax,c1\nOld,10,9,1", "Old has p_max 9 below"),
         ("name,pmax,c1\nA,9,1\nA,9,1", "also in line 2"),
+        ("name,pmax,c1\nA,9,1\nSubtotal,9,1\nB,9,1", "line 3.*looks like a sum"),
         ("pmax,c1,status\n9,1,maybe", "no status"),
         ("pmax,load\n9,1", "give the costs"),
         ("name,c1\nA,1", "no column p_max"),

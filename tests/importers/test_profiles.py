@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from boltzgrid.errors import InputError
+from boltzgrid import InputError, Scenario
 from boltzgrid.scenario.importers import profiles
 from boltzgrid.scenario.importers.profiles import read_profile
 
@@ -113,6 +113,18 @@ def test_refusals_name_the_cause(write, text, column, message):
 def test_a_unit_in_the_heading_or_below_it_is_reported(write):
     path = write("time,load (kW),pv,scale\ns,,MW,-\n0,1,2,3\n")
     assert [read_profile(path, name).unit for name in ("load (kW)", "pv", "scale")] == ["kW", "MW", None]
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"), [("Load [MW] - DE", "MW"), ("load_kwh", "kWh"), ("load (%)", "%")]
+)
+def test_a_profile_in_another_unit_than_the_scenarios_needs_a_scale(write, heading, unit):
+    profile = {"file": str(write(f"time_s,{heading}\n0,50\n60,80\n"))}
+    values = {"generators.DG1.load": None, "generators.DG1.load_profile": "town", "profiles.town": profile}
+    with pytest.raises(InputError, match=f"its file is in {unit} and the scenario in kW"):
+        Scenario.load("paper", values)
+    scaled = Scenario.load("paper", values | {"profiles.town.scale": 0.01})
+    assert scaled.profiles["town"].factors.tolist() == [0.5, 0.8]
 
 
 def test_a_file_is_parsed_once_until_it_changes(write, monkeypatch):

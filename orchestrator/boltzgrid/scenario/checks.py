@@ -154,7 +154,7 @@ def _check_profiles(scenario: "Scenario") -> None:
             raise ValueError(
                 f"profiles.{name}: available power is a fraction of p_max, but this reaches "
                 f"{profile.factors.max():g}{f' {profile.unit}' if profile.unit else ''}; "
-                "set scale to 1/p_max, or normalise = true to make its peak 1"
+                "set scale to 1/p_max (for percent, 0.01), or normalise = true to make its peak 1"
             )
         if as_written and profile.unit not in (None, scenario.unit):
             raise ValueError(

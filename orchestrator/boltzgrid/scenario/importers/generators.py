@@ -7,7 +7,7 @@ from typing import Any
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.importers.generator_columns import STATES, find_header, identify_columns
 from boltzgrid.scenario.importers.inputs import check_fleet_size, listing
-from boltzgrid.scenario.importers.table import Row, Table, key, read_table, readings
+from boltzgrid.scenario.importers.table import Row, Table, is_total, key, read_table, readings
 
 _EXAMPLE = "name,p_min,p_max,c2,c1,c0,load"
 _COEFFICIENTS = ("c2", "c1", "c0")
@@ -63,6 +63,10 @@ def _names(table: Table, position: dict[str, int]) -> list[str]:
         if not name or name in lines:
             problem = f"{name!r} is also in line {lines[name]}" if name else "the cell is empty"
             raise table.error(row, position["name"], f"{problem}. Give each unit a name of its own.")
+        if is_total(name):
+            raise table.error(
+                row, position["name"], f"{name!r} looks like a sum. Remove the row, or rename it."
+            )
         lines[name] = row.line
     return list(lines)
 
@@ -104,7 +108,7 @@ def _demand(
     totals = set(filled("total_demand"))
     load_role = "load" if filled("load") else None
     if demands := filled("demand"):
-        if load_role or _is_total(table, demands, generators, notes):
+        if load_role or _demand_is_total(table, demands, generators, notes):
             totals |= set(demands)
         else:
             load_role = "demand"
@@ -126,7 +130,9 @@ def _demand(
     return loads, total
 
 
-def _is_total(table: Table, demands: list[float], generators: list[dict[str, Any]], notes: list[str]) -> bool:
+def _demand_is_total(
+    table: Table, demands: list[float], generators: list[dict[str, Any]], notes: list[str]
+) -> bool:
     """Whether a column called just "demand" holds the fleet's total, and not the load at each unit."""
     if len(demands) == 1 or len(set(demands)) > 1:
         return len(demands) == 1

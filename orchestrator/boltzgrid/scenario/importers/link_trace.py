@@ -1,5 +1,6 @@
 """Recorded delays and losses of a link, a row per message."""
 
+from collections.abc import Container
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,9 @@ def read_link_trace(path: Path) -> dict[str, Any]:
         if column not in (delay, time, flag) and key(heading) not in _LABELS:
             raise InputError(f"{path}: unknown column {heading!r}. Keep only delay_ms, lost, time_s and seq.")
     if len(table.header) == 1:
-        _refuse_gaps(table)
+        _refuse_empty_lines(table)
+    if (counter := _column(table, {"seq"})) is not None:
+        _refuse_missing_messages(table, counter)
 
     lost = [_is_lost(table, row, delay, flag) for row in table.rows]
     scale = _DELAYS[key(table.header[delay])]
@@ -47,7 +50,7 @@ def _find_header(rows: list[Row]) -> int | None:
     return next((i for i, row in enumerate(rows) if any(key(cell) in _DELAYS for cell in row.cells)), None)
 
 
-def _column(table: Table, headings: dict[str, Any]) -> int | None:
+def _column(table: Table, headings: Container[str]) -> int | None:
     return next((column for column, heading in enumerate(table.header) if key(heading) in headings), None)
 
 
@@ -60,10 +63,22 @@ def _is_lost(table: Table, row: Row, delay: int, flag: int | None) -> bool:
     return row.cells[delay].lower() in _NO_DELAY
 
 
-def _refuse_gaps(table: Table) -> None:
+def _refuse_empty_lines(table: Table) -> None:
     for before, after in pairwise(table.rows):
         if after.line > before.line + 1:
             raise InputError(
                 f"{table.path}, line {before.line + 1}: a row without a delay may be a lost message or just "
                 "spacing. Write lost there, or remove it."
+            )
+
+
+def _refuse_missing_messages(table: Table, counter: int) -> None:
+    """A receiver's log has no row for a lost message, and would pass for a link without loss."""
+    for row, (before, after) in zip(table.rows[1:], pairwise(table.numbers(counter)), strict=True):
+        if after != before + 1:
+            raise table.error(
+                row,
+                counter,
+                f"message {after:.0f} follows {before:.0f}. Give each message a row, in the order of sending, "
+                "and write lost as the delay of those that never came.",
             )

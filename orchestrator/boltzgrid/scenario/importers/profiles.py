@@ -1,6 +1,7 @@
 """Series of load or available power over time."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from boltzgrid.scenario.importers.table import POWER_UNITS, Table, key, read_tab
 from boltzgrid.scenario.importers.time_axis import find_header, read_times
 from boltzgrid.scenario.importers.timestamps import usual_step
 
+# Energy and percent count too, since either would be wrong as a power or as a factor.
+_UNITS = POWER_UNITS | {f"{word}h": f"{unit}h" for word, unit in POWER_UNITS.items()} | {"%": "%"}
+
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class Series:
     """`values` at `times_s`, the elapsed seconds from 0.
 
-    `unit` is the unit of power that the column's heading names, if any. `notes` say how doubtful times
-    were read.
+    `unit` is the one that the column's heading names, if any. `notes` say how doubtful times were read.
     """
 
     times_s: NDArray[np.float64]
@@ -35,21 +38,16 @@ class _TimedTable:
     value_columns: list[int]
     newest_first: bool
     notes: tuple[str, ...]
-    profiles: dict[int, Profile] = field(default_factory=dict)
 
 
-def read_profile(path: Path, column: str | None = None) -> Profile:
-    """One column of a file. The arrays are read-only, since all who ask for them share them."""
+def read_profile(path: Path, column: str | None = None) -> Series:
+    """One column of a file, which is parsed once for all its columns."""
     stat = path.stat() if path.is_file() else None
     timed = _read_timed(path, stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns))
     index = _choose(timed, column)
-    if index not in timed.profiles:
-        values = np.array(timed.table.numbers(index)[:: -1 if timed.newest_first else 1])
-        values.flags.writeable = False
-        label = words(f"{timed.table.header[index]} {timed.table.units[index]}")
-        unit = POWER_UNITS.get(label[-1]) if label else None
-        timed.profiles[index] = Profile(timed.times_s, values, unit, timed.notes)
-    return timed.profiles[index]
+    values = np.array(timed.table.numbers(index)[:: -1 if timed.newest_first else 1])
+    unit = _unit(f"{timed.table.header[index]} {timed.table.units[index]}")
+    return Series(timed.times_s, values, unit, timed.notes)
 
 
 @lru_cache(maxsize=8)
@@ -97,6 +95,12 @@ def _choose(timed: _TimedTable, name: str | None) -> int:
     problem = "no column was chosen" if name is None else f"{len(found) or 'no'} columns are called {name!r}"
     choices = listing([repr(header[column]) for column in columns], most=30)
     raise InputError(f"{timed.table.path}: {problem}. Name one of {choices}.")
+
+
+def _unit(heading: str) -> str | None:
+    """It stands in brackets or last, as in "Load [MW], Germany" and "load_kw"."""
+    candidates = [*map(key, re.findall(r"[(\[](.*?)[)\]]", heading)), *words(heading)[-1:]]
+    return next((_UNITS[word] for word in candidates if word in _UNITS), None)
 
 
 def _holds_numbers(table: Table, column: int) -> bool:

@@ -33,7 +33,10 @@ _PLAIN = {
 _BLANK = re.compile(r"[-–=_:+]*")
 _COMMENT = re.compile(r"#(?!\d|[A-Z/0]+[!?]$|N/A$)")  # Not "#1", nor a spreadsheet's error value.
 _UNIT = re.compile(r"(?<![a-z])(?:[kmg]?wh?|p\.?u)(?![a-z])|[%$€£]|^[\[(].*[\])]$", re.IGNORECASE)
-_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
+# The label of a sum, as `key` leaves it: "Total", "Subtotal", "Total capacity (MW)", "Sum of all units".
+_TOTAL = re.compile(
+    r"(grand|sub|fleet|system)?(totals?|sum|summe|gesamt)(of|all|in|units|fleet|system|capacity|load|[kmg]?wh?)*"
+)
 
 
 class Row(NamedTuple):
@@ -56,6 +59,10 @@ def words(heading: str) -> list[str]:
 
 def key(heading: str) -> str:
     return "".join(words(heading))
+
+
+def is_total(label: str) -> bool:
+    return _TOTAL.fullmatch(key(label)) is not None
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -176,7 +183,7 @@ def _separator(text: str) -> str:
 def _is_footer(row: Row) -> bool:
     first = row.filled[0]
     is_footnote = len(row.filled) == 1 and re.match(r"[^\d:]+:\s", first) is not None
-    return is_footnote or key(first) in _TOTALS
+    return is_footnote or is_total(first)
 
 
 def _is_units(row: Row) -> bool:
