@@ -4,7 +4,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from boltzgrid import Replay, Result, __version__
+from boltzgrid import Replay, Result, Scenario, __version__
 from support import PAPER_EQUILIBRIUM, boltzgrid, setpoints, summary_of
 
 SUMMARY_KEYS = {
@@ -66,6 +66,13 @@ def test_init_writes_a_scenario_that_runs_and_keeps_an_existing_one(tmp_path):
     assert "# one way" in (tmp_path / "scenario.toml").read_text()
     assert boltzgrid("init", cwd=tmp_path).returncode == 2
     assert summary_of("sim", "scenario.toml", cwd=tmp_path)["cost"] == pytest.approx(767.60, abs=0.005)
+
+
+def test_overrides_apply_in_the_order_given(tmp_path):
+    assignments = ["network.loss=0.1", "network={latency_ms=40}", "network.loss=0.5"]
+    summary_of("init", *(f"--set={assignment}" for assignment in assignments), cwd=tmp_path)
+    network = Scenario.load(tmp_path / "scenario.toml").network
+    assert (network.latency_ms, network.loss) == (40, 0.5)
 
 
 @pytest.mark.parametrize("column", ["setpoint", "load", "measured_frequency_hz"])

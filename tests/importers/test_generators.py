@@ -23,14 +23,14 @@ def test_textbook_fleets_have_their_published_optima(shared, optimal_cost):
     assert rows
     for row in rows:
         fleet = read_generators(shared / "textbook" / f"{row['system']}.csv")
-        assert fleet.keys() == {"name", "unit", "notes", "generators"}
+        assert fleet.keys() == {"unit", "notes", "generators"}
         assert fleet["unit"] == "MW"
         cost = optimal_cost(fleet["generators"], float(row["demand_mw"]))
         assert cost == pytest.approx(float(row["cost"]), abs=1e-4)
 
 
 def test_however_it_is_saved_a_table_reads_the_same(read, resave):
-    assert read(resave(TABLE)) == {"name": "input", "unit": "kW", "notes": [], "generators": UNITS}
+    assert read(resave(TABLE)) == {"unit": "kW", "notes": [], "generators": UNITS}
 
 
 @pytest.mark.parametrize(

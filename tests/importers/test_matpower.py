@@ -79,7 +79,7 @@ def test_each_load_goes_to_the_nearest_bus_with_units_and_is_shared_by_capacity(
             "cost": {"points": [[0, 0], [5, 100], [10, 300]]},
         },
     ]
-    assert (case["name"], case["unit"]) == ("line", "MW")
+    assert case["unit"] == "MW"
     assert len(case["notes"]) == 1
     assert "line limits, losses" in case["notes"][0]
 

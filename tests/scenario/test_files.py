@@ -70,6 +70,19 @@ def test_keys_and_kinds_may_be_in_any_letter_case(tmp_path):
         Scenario.load(path)
 
 
+def test_a_file_cannot_relabel_the_powers_that_it_extends(tmp_path):
+    (path := tmp_path / "grid.toml").write_text('extends = "ieee30"\nunit = "kW"')
+    with pytest.raises(InputError, match="powers of ieee30 are in MW"):
+        Scenario.load(path)
+    path.write_text('extends = "ieee30"\nunit = "MW"')
+    assert Scenario.load(path).generators == Scenario.load("ieee30").generators
+
+
+def test_a_long_file_name_is_cut_to_a_scenarios_name(tmp_path):
+    (path := tmp_path / f"{'a' * 70}.csv").write_text("p_max,c1,load\n9,1,3")
+    assert Scenario.load(path).name == "a" * 64
+
+
 def test_overrides_reach_any_value():
     assignments = [
         "generators.DG2.name=G.2",

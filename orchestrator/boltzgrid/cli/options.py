@@ -79,8 +79,12 @@ def add_broker(parser: ArgumentParser) -> None:
 def overrides_of(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.scenario.overrides import parse_assignment
 
-    short = {key: getattr(arguments, option) for option, key in _SHORT_FORMS.items()}
-    return dict(map(parse_assignment, arguments.set)) | {k: v for k, v in short.items() if v is not None}
+    short = [(key, getattr(arguments, option)) for option, key in _SHORT_FORMS.items()]
+    overrides: dict[str, Any] = {}
+    for key, value in [*map(parse_assignment, arguments.set), *(s for s in short if s[1] is not None)]:
+        overrides.pop(key, None)  # They apply in order, so a key that is given again moves to the end.
+        overrides[key] = value
+    return overrides
 
 
 def scenario_of(arguments: Namespace) -> "Scenario":

@@ -25,6 +25,7 @@ def check(scenario: "Scenario") -> None:
     _check_references(scenario)
     _check_profiles(scenario)
     _check_links(scenario)
+    _check_plant_is_there(scenario)
     if (scenario.ticks or 0) > MAX_TICKS:
         raise ValueError(
             f"duration_s: {scenario.ticks:,} ticks are over the limit of {MAX_TICKS:,}; "
@@ -124,6 +125,24 @@ def _check_link(place: str, link: Link, tick_ms: float) -> None:
         raise ValueError(
             f"{place}: a delay of up to {link.longest_delay_ms:g} ms is over the limit of "
             f"{MAX_DELAY_TICKS:,} ticks; lower the delay or raise tick_ms"
+        )
+
+
+def _check_plant_is_there(scenario: "Scenario") -> None:
+    """An ideal bus would ignore these settings."""
+    if scenario.plant is not None:
+        return
+    places = [
+        f"generators.{generator.name}.{key}"
+        for generator in scenario.generators
+        for key in ("droop", "ramp_per_s")
+        if getattr(generator, key) is not None
+    ]
+    if scenario.controller.secondary_gain not in (0, 1):
+        places.append("controller.secondary_gain")
+    if places:
+        raise ValueError(
+            f"{places[0]}: acts only with a [plant]; add one, as with --set plant={{}}, or remove it"
         )
 
 

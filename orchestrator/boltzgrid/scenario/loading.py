@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import MAX_NAME_LENGTH, suggestion
 from boltzgrid.scenario.explain import explain
-from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, read_text
+from boltzgrid.scenario.importers.inputs import read_text
 from boltzgrid.scenario.overrides import overridden
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
+_FILE_KEYS = (".file", ".trace", ".edges")
 
 
 def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
@@ -33,12 +34,9 @@ def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
 def validate(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """The scenario of plain data with overrides. Files that `tables` names are relative to `folder`."""
     for key, value in values.items():
-        if isinstance(value, Path) or (
-            isinstance(value, str) and key.endswith((".file", ".trace", ".edges"))
-        ):
-            value = str(
-                Path(value).expanduser().absolute()
-            )  # Typed in the working folder, so relative to it.
+        if isinstance(value, Path) or (isinstance(value, str) and key.endswith(_FILE_KEYS)):
+            # Typed in the working folder, so relative to it.
+            value = str(Path(value).expanduser().absolute())
         tables = overridden(tables, key, value)
     try:
         return Scenario.model_validate(tables, context={"folder": folder})
@@ -65,6 +63,11 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
     if not isinstance(source, str) or source.lower().endswith(".toml"):
         raise InputError("extends: name a built-in scenario, synthetic:SIZE, a MATPOWER case or a CSV table")
     merged = _tables_of(source, folder)
+    if "generators" not in tables and len({str(t["unit"]) for t in (merged, tables) if "unit" in t}) > 1:
+        raise InputError(
+            f"unit: the powers of {source} are in {merged['unit']}, and are not converted; "
+            f"give this file's in {merged['unit']} too"
+        )
     for key, value in tables.items():
         if key in ("controller", "network", "plant") and isinstance(value, dict):
             value = merged.get(key, {}) | value
@@ -119,8 +122,6 @@ def _synthetic(source: str) -> dict[str, Any]:
     from boltzgrid.scenario.importers.synthetic import synthetic_fleet
 
     size, _, seed = source.removeprefix("synthetic:").partition(":")
-    if not (size.isdecimal() and 1 <= int(size) <= MAX_GENERATORS and (seed or "1").isdecimal()):
-        raise InputError(
-            f"{source}: write synthetic:SIZE or synthetic:SIZE:SEED, with 1 to {MAX_GENERATORS:,} DGs"
-        )
+    if not (size.isdecimal() and (seed or "1").isdecimal()):
+        raise InputError(f"{source}: write synthetic:SIZE or synthetic:SIZE:SEED, with whole numbers")
     return synthetic_fleet(int(size), int(seed or "1"))

@@ -28,6 +28,8 @@ class Profile(Table):
             return table
         from boltzgrid.scenario.importers.profiles import read_profile
 
+        if rivals := [key for key in ("times_s", "values", "unit", "notes") if key in table]:
+            raise ValueError(f"its file gives {rivals[0]} too; remove one of the two")
         table = dict(table)
         path, column = beside_scenario(table.pop("file"), info), table.pop("column", None)
         series = read_profile(path, None if column is None else str(column))

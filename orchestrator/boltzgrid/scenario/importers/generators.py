@@ -14,7 +14,7 @@ _COEFFICIENTS = ("c2", "c1", "c0")
 
 
 def read_generators(path: Path) -> dict[str, Any]:
-    """A scenario of `name`, `notes` and `generators`, with `unit` and `demand` if the table gives them."""
+    """A scenario of `notes` and `generators`, with `unit` and `demand` if the table gives them."""
     table = read_table(path, find_header, _EXAMPLE)
     check_fleet_size(len(table.rows), path)
     columns = identify_columns(table)
@@ -39,7 +39,7 @@ def read_generators(path: Path) -> dict[str, Any]:
     ]
     check_fleet_size(len(generators), path)
 
-    scenario: dict[str, Any] = {"name": path.stem, "notes": notes, "generators": generators}
+    scenario: dict[str, Any] = {"notes": notes, "generators": generators}
     if columns.unit:
         scenario["unit"] = columns.unit
     loads, total = _demand(table, position, generators, notes)

@@ -59,7 +59,7 @@ class _Case:
 
 
 def read_case(path: Path) -> dict[str, Any]:
-    """A scenario of `name`, `unit`, `notes`, `generators` and `graph`. Row n of mpc.gen is named Gn."""
+    """A scenario of `unit`, `notes`, `generators` and `graph`. Row n of mpc.gen is named Gn."""
     case = _Case(path)
     notes = [_LEFT_OUT]
     if unused := [f"mpc.{name}" for name in case.fields if name not in {*NEEDED, *_LABELS}]:
@@ -76,7 +76,7 @@ def read_case(path: Path) -> dict[str, Any]:
             "and the graph has links between them."
         )
     graph = {"edges": [[generators[a]["name"], generators[b]["name"]] for a, b in edges]}
-    return {"name": path.stem, "unit": "MW", "notes": notes, "generators": generators, "graph": graph}
+    return {"unit": "MW", "notes": notes, "generators": generators, "graph": graph}
 
 
 def _buses(case: _Case, notes: list[str]) -> tuple[dict[int, float], set[int]]:
