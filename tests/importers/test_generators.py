@@ -139,6 +139,8 @@ def test_what_could_only_be_guessed_is_refused_with_the_cause(read, text, messag
 def test_limits(read, tmp_path):
     with pytest.raises(InputError, match="1 to 100,000 can run"):
         read("pmax,c1\n" + "9,1\n" * (inputs.MAX_GENERATORS + 1))
+    with pytest.raises(InputError, match="limit of 200,000 rows"):
+        read("pmax,c1\n" + "9,1\n" * 10 * inputs.MAX_GENERATORS)
     with pytest.raises(InputError, match="limit of 2,000,000 lines"):
         read("pmax,c1\n" + "9,1\n" * inputs.MAX_TABLE_LINES)
     with (tmp_path / "huge.csv").open("wb") as file:

@@ -1,6 +1,7 @@
 """What all tables of a scenario have in common."""
 
 import math
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,10 +12,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 from boltzgrid_node.control.costs import Number
 
 MAX_NAME_LENGTH = 64
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def _check_name(name: str) -> str:
-    if not name.strip() or len(name) > MAX_NAME_LENGTH or any(ord(c) < 32 or ord(c) == 127 for c in name):
+    if not name.strip() or len(name) > MAX_NAME_LENGTH or _CONTROL_CHARACTER.search(name):
         raise ValueError(f"a name needs 1 to {MAX_NAME_LENGTH} characters, and no control characters")
     return name
 

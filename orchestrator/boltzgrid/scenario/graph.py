@@ -9,9 +9,8 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from boltzgrid.randomness import keys_of, uniform_pair
 from boltzgrid.scenario.base import Name, Seed, Table, beside_scenario, suggestion
+from boltzgrid.scenario.importers.inputs import MAX_EDGES
 from boltzgrid_node.control.arrays import Ints
-
-MAX_EDGES = 500_000
 
 
 class Graph(Table):
@@ -36,11 +35,10 @@ class Graph(Table):
 
     def pairs(self, names: Sequence[str]) -> Ints:
         """Each edge once, as a row of two indices into `names`, the lower first."""
-        pairs = np.array(
-            self._listed(names) if self.edges is not None else self._shaped(len(names)), np.int64
-        )
-        pairs = np.unique(np.sort(pairs.reshape(-1, 2), axis=1), axis=0)
-        distinct: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
+        size = len(names)
+        ends = np.array(self._shaped(size) if self.edges is None else self._listed(names), np.int64)
+        low, high = np.sort(ends.reshape(-1, 2), axis=1).T
+        distinct: Ints = np.column_stack(np.divmod(np.unique((low * size + high)[low != high]), size))
         _check_size(len(distinct))
         return distinct
 

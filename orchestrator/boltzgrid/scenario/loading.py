@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import MAX_NAME_LENGTH, suggestion
 from boltzgrid.scenario.explain import explain
-from boltzgrid.scenario.importers.inputs import read_text
+from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, check_fleet_size, read_text
 from boltzgrid.scenario.overrides import overridden
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
 
@@ -92,8 +92,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if (size := text.count("\n[[generators]]")) > MAX_GENERATORS:  # Parsing so many would take long.
+        check_fleet_size(size, path)
     try:
-        tables: dict[str, Any] = _in_lower_case(tomllib.loads(read_text(path)), f"{path}: ")
+        tables: dict[str, Any] = _in_lower_case(tomllib.loads(text), f"{path}: ")
         return tables
     except tomllib.TOMLDecodeError as error:
         raise InputError(
@@ -104,7 +107,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _in_lower_case(node: Any, place: str, parent: str = "") -> Any:
     """Keys and kinds in any letter case. The names of profiles and of parameters stay as they are."""
     if isinstance(node, list):
-        return [_in_lower_case(item, place) for item in node]
+        return [_in_lower_case(item, place) if isinstance(item, dict) else item for item in node]
     if not isinstance(node, dict):
         return node.lower() if parent == "kind" and isinstance(node, str) else node
     folded = {}

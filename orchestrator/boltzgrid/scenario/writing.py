@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,6 +45,8 @@ _EVENT_HELP = """\
 # kind = "crash"
 # node = {node}
 # until_s = 2"""
+_NUMBERS_PER_LINE = 10
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def to_toml(scenario: Scenario) -> str:
@@ -93,14 +94,11 @@ def toml_value(value: Any) -> str:
         items = [toml_value(item) for item in value]
         if sum(map(len, items)) < 80:
             return f"[{', '.join(items)}]"
-        if isinstance(value[0], int | float):
-            return (
-                "[\n    "
-                + "\n    ".join(textwrap.wrap(", ".join(items), 100, break_on_hyphens=False))
-                + "\n]"
-            )
-        return "[\n" + "".join(f"    {item},\n" for item in items) + "]"
+        per_line = _NUMBERS_PER_LINE if isinstance(value[0], int | float) else 1
+        lines = (", ".join(items[start : start + per_line]) for start in range(0, len(items), per_line))
+        return "[\n" + "".join(f"    {line},\n" for line in lines) + "]"
+    if isinstance(value, bool):
+        return "true" if value else "false"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    # JSON's strings, integers and booleans are TOML's too.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return _as_json(value).replace("\x7f", "\\u007f")  # JSON's strings and integers are TOML's too.

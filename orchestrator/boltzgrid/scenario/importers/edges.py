@@ -1,8 +1,10 @@
 """Edge lists: two DG names in each row."""
 
+from itertools import dropwhile
 from pathlib import Path
 
 from boltzgrid.errors import InputError
+from boltzgrid.scenario.importers.inputs import MAX_EDGES
 from boltzgrid.scenario.importers.table import HEADER_SEARCH_ROWS, Row, key, read_rows
 
 _NOUNS = ("", "node", "bus", "dg", "unit", "gen", "generator", "id", "name")
@@ -38,6 +40,8 @@ def read_edges(path: Path) -> list[list[str]]:
         if ends[0] == ends[1]:
             raise InputError(f"{path}, line {row.line}: joins {ends[0]!r} to itself. Remove the row.")
         edges.setdefault(frozenset(ends), ends)
+        if len(edges) > MAX_EDGES:
+            raise InputError(f"{path}: more than the limit of {MAX_EDGES:,} edges. Use a sparser graph.")
     if not edges:
         raise InputError(f"{path}: holds no edges. Write two names in each row, such as: G1,G2")
     return list(edges.values())
@@ -53,8 +57,7 @@ def _body(rows: list[Row]) -> tuple[list[Row], list[int] | None]:
                 return _without_remarks(body[index + 1 :], keys), [keys.index(heading) for heading in pair]
     # A lone cell at the top is a title, unless it names a DG: then it is half an edge.
     names = {cell for row in body if len(row.filled) > 1 for cell in row.cells}
-    while body and len(body[0].filled) == 1 and body[0].filled[0] not in names:
-        body.pop(0)
+    body = list(dropwhile(lambda row: len(row.filled) == 1 and row.filled[0] not in names, body))
     if len(body) > 1 and (first := tuple(map(key, body[0].filled))) in _DOUBTFUL_HEADINGS:
         are_names = any(key(cell) in first for row in body[1:] for cell in row.cells)
         return (body if are_names else body[1:]), None
@@ -65,4 +68,6 @@ def _without_remarks(rows: list[Row], keys: list[str]) -> list[Row]:
     """Blank the columns that only label an edge."""
     remarks = {"", "id", "name", "label", "edge", "note", "notes", "comment", "comments", "remarks"}
     labels = {column for column, heading in enumerate(keys) if heading in remarks}
-    return [Row(line, ["" if c in labels else cell for c, cell in enumerate(cells)]) for line, cells in rows]
+    for row in rows if labels else ():
+        row.cells[:] = ["" if column in labels else cell for column, cell in enumerate(row.cells)]
+    return rows

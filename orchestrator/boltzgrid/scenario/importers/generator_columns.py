@@ -66,13 +66,13 @@ def identify_columns(table: Table) -> Columns:
     for column, heading in enumerate(table.header):
         role, suffix = _split(heading)
         given = {suffix, key(table.units[column])} - {""}
-        cells = {key(cell) for cell in table.texts(column)} - {""}
+        cells = set(map(key, set(table.texts(column)))) - {""} if role in ("name", None) else set()
         if role == "name" and cells and cells <= POWER_UNITS.keys():  # "unit" in its other sense.
             power_units |= dict.fromkeys(cells, heading)
         elif role == "name":
             names.append(column)
         elif role is None:
-            _check_unused(table, column)
+            _check_unused(table, heading, cells)
             unused += [column] if cells else []
         else:
             for unit in sorted(given):
@@ -134,10 +134,8 @@ def _read_unit(table: Table, column: int, role: str, unit: str) -> tuple[str, st
     )
 
 
-def _check_unused(table: Table, column: int) -> None:
+def _check_unused(table: Table, heading: str, cells: set[str]) -> None:
     """Refuse an unknown column of numbers or switches, which may well be meant to change the dispatch."""
-    heading = table.header[column]
-    cells = map(key, table.texts(column))
     if _NO_BEARING.match(key(heading)) or not any(cell[:1].isdigit() or cell in STATES for cell in cells):
         return
     near = difflib.get_close_matches(key(heading), [h for h, role in _ROLES.items() if role in _POWERS], 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.importers.generator_columns import STATES, find_header, identify_columns
-from boltzgrid.scenario.importers.inputs import check_fleet_size, listing
+from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, check_fleet_size, listing
 from boltzgrid.scenario.importers.table import Row, Table, is_total, key, read_table, readings
 
 _EXAMPLE = "name,p_min,p_max,c2,c1,c0,load"
@@ -15,7 +15,7 @@ _COEFFICIENTS = ("c2", "c1", "c0")
 
 def read_generators(path: Path) -> dict[str, Any]:
     """A scenario of `notes` and `generators`, with `unit` and `demand` if the table gives them."""
-    table = read_table(path, find_header, _EXAMPLE)
+    table = read_table(path, find_header, _EXAMPLE, most_rows=2 * MAX_GENERATORS)  # With room for comments.
     check_fleet_size(len(table.rows), path)
     columns = identify_columns(table)
     position = columns.position

@@ -67,6 +67,19 @@ def _outwards(graph: dict[int, dict[int, None]], start: int) -> Iterator[tuple[i
                 yield other, node
 
 
+def _ranks_around(links: dict[int, dict[int, None]], start: int) -> dict[int, int]:
+    """The places in `_outwards`' order, up to the horizon. Merging whole sets is several times quicker."""
+    found: dict[int, None] = {start: None}
+    visited = 0
+    while visited < len(found) < _HORIZON:
+        frontier, visited = list(found)[visited:], len(found)
+        for unit in frontier:
+            found |= links[unit]
+            if len(found) >= _HORIZON:
+                break
+    return dict(zip(found, range(_HORIZON), strict=False))
+
+
 def _tie_islands(borders: dict[int, dict[int, None]]) -> int:
     islands: list[list[int]] = []
     seen: set[int] = set()
@@ -131,6 +144,6 @@ def _close_loops(
                     u for u in drawn if u != unit and u not in links[unit] and len(links[u]) < _MOST_DEGREE
                 ]
                 if free:
-                    near = {u: rank for rank, (u, _) in enumerate(islice(_outwards(links, unit), _HORIZON))}
+                    near = _ranks_around(links, unit)
                     other = max(free, key=lambda u: (near.get(u, _HORIZON), -len(links[u])))
                     links[unit][other] = links[other][unit] = None

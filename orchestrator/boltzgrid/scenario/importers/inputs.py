@@ -5,6 +5,7 @@ from pathlib import Path
 
 from boltzgrid.errors import InputError
 
+MAX_EDGES = 500_000
 MAX_FILE_MB = 100
 MAX_GENERATORS = 100_000
 MAX_TABLE_LINES = 2_000_000

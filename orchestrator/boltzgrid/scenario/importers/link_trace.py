@@ -15,7 +15,7 @@ _DELAYS = {
 _TIMES = {word + unit: ms / 1e3 for word in ("time", "t") for unit, ms in _MILLISECONDS.items()}
 #: For each heading, whether yes means lost.
 _FLAGS = {"lost": True, "loss": True, "dropped": True, "delivered": False, "received": False}
-_YES, _NO = {"1", "true", "yes"}, {"0", "false", "no", ""}
+_ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _NO_DELAY = {"", "lost", "timeout"}
 _LABELS = {"", "seq", "index", "id", "n", "note", "notes", "comment"}
 _EXAMPLE = "delay_ms,lost. The delay is one way, so halve a round trip, and its heading needs the unit"
@@ -34,7 +34,12 @@ def read_link_trace(path: Path) -> dict[str, Any]:
     if (counter := _column(table, {"seq"})) is not None:
         _refuse_missing_messages(table, counter)
 
-    lost = [_is_lost(table, row, delay, flag) for row in table.rows]
+    lost = [cell.lower() in _NO_DELAY for cell in table.texts(delay)]
+    if flag is not None:
+        yes_is_lost = _FLAGS[key(table.header[flag])]
+        for index, row in enumerate(table.rows):
+            if row.cells[flag]:
+                lost[index] = _is_yes(table, row, flag) == yes_is_lost
     scale = _DELAYS[key(table.header[delay])]
     delays = [
         0.0 if gone else scale * table.number(row, delay) for row, gone in zip(table.rows, lost, strict=True)
@@ -42,7 +47,10 @@ def read_link_trace(path: Path) -> dict[str, Any]:
     if min(delays) < 0:
         row = table.rows[delays.index(min(delays))]
         raise table.error(row, delay, "a delay cannot be negative. Write lost for a lost message.")
-    times = None if time is None else [_TIMES[key(table.header[time])] * t for t in table.numbers(time)]
+    times = None
+    if time is not None:
+        seconds = _TIMES[key(table.header[time])]
+        times = [seconds * value for value in table.numbers(time)]
     return {"delay_ms": delays, "lost": lost, "time_s": times}
 
 
@@ -54,13 +62,10 @@ def _column(table: Table, headings: Container[str]) -> int | None:
     return next((column for column, heading in enumerate(table.header) if key(heading) in headings), None)
 
 
-def _is_lost(table: Table, row: Row, delay: int, flag: int | None) -> bool:
-    if flag is not None:
-        if (word := row.cells[flag].lower().removesuffix(".0")) not in _YES | _NO:
-            raise table.error(row, flag, f"{row.cells[flag]!r} is neither 1 nor 0. Write one of them.")
-        if word:
-            return (word in _YES) == _FLAGS[key(table.header[flag])]
-    return row.cells[delay].lower() in _NO_DELAY
+def _is_yes(table: Table, row: Row, flag: int) -> bool:
+    if (word := row.cells[flag].lower().removesuffix(".0")) not in _ANSWERS:
+        raise table.error(row, flag, f"{row.cells[flag]!r} is neither 1 nor 0. Write one of them.")
+    return _ANSWERS[word]
 
 
 def _refuse_empty_lines(table: Table) -> None:

@@ -37,6 +37,7 @@ _MARKS = r"""[%#][^\n]*|\.\.\.[^\n]*\n?|(?<![\w)\]}.'])'(?:[^'\n]|'')*'|"[^"\n]*
 _INSIDE_BRACKETS = re.compile(rf"""(?=[%#.'"\[\](){{}}])(?:{_MARKS})""")
 _OUTSIDE_BRACKETS = re.compile(_MARKS + r"|[;,\n]")
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*(?:\.\w+)*)\s*([({].*?[)}])?\s*=(?!=)(.*)", re.DOTALL)
+_CALL = re.compile(r"\[([\w\s,~]*)\]\s*=\s*(\w+)(?:\(\))?")
 _BLOCKS = ("if", "for", "parfor", "while", "switch", "try")
 
 
@@ -112,9 +113,7 @@ class _Script:
         if statement == "define_constants":
             for columns in COLUMNS.values():
                 self._define(list(columns), columns)
-        elif (call := re.fullmatch(r"\[([\w\s,~]*)\]\s*=\s*(\w+)(?:\(\))?", statement)) and call[
-            2
-        ] in COLUMNS:
+        elif (call := _CALL.fullmatch(statement)) and call[2] in COLUMNS:
             self._define(call[1].replace(",", " ").split(), COLUMNS[call[2]])
         elif assignment := _ASSIGNMENT.fullmatch(statement):
             self._assign(*assignment.groups())

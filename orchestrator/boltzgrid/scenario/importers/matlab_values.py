@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -165,6 +166,9 @@ class _Parser:
 
 
 def _literal(body: str, variables: Mapping[str, Matrix]) -> Matrix:
+    if re.search(r"\d", body):
+        with suppress(ValueError):  # Nearly all of a case is plain numbers.
+            return np.loadtxt(body.replace(",", " ").replace(";", "\n").split("\n"), comments=None, ndmin=2)
     rows: list[Any] = []
     lines_in, logical = 0, True
     for line in _split(body, "\n"):

@@ -26,6 +26,12 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+# Most cells are like these. The key is the table's decimal mark, if it is known.
+_SIMPLE_NUMBER = {
+    None: re.compile(r"-?\d{1,15}"),
+    ".": re.compile(r"-?\d{1,15}(?:\.\d+)?"),
+    ",": re.compile(r"-?\d{1,15}(?:,\d+)?"),
+}
 _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(other + _GROUPING, ""))
     for mark, other in (".,", ",.")
@@ -45,11 +51,11 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return _COMMENT.match(self.cells[0]) is not None
+        return self.cells[0].startswith("#") and _COMMENT.match(self.cells[0]) is not None
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+        return list(filter(None, self.cells))
 
 
 def words(heading: str) -> list[str]:
@@ -89,15 +95,17 @@ class Table:
 
     def number(self, row: Row, column: int) -> float:
         cell = row.cells[column]
+        if self._simple_number.fullmatch(cell):
+            return float(cell.replace(",", "."))
         values = readings(cell)
         if not values or not all(map(math.isfinite, values.values())):
             problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
             raise self.error(row, column, f"{problem}. Write a plain number there.")
         if len(set(values.values())) == 1:
             return values.popitem()[1]
-        if len(self._decimal_marks) == 1:
-            return values[next(iter(self._decimal_marks))]
-        if "." in cell and self.separator in ", " and "," not in self._decimal_marks:
+        if len(self._proved_marks) == 1:
+            return values[self._proved_marks[0]]
+        if "." in cell and self._decimal_mark == ".":
             return values["."]
         small, large = sorted(values.values(), key=abs)
         raise self.error(
@@ -111,14 +119,29 @@ class Table:
         return InputError(f"{self.path}, line {row.line}, column {self.header[column]!r}: {problem}")
 
     @cached_property
-    def _decimal_marks(self) -> set[str]:
-        """The marks proved by cells that can be read in one way only, such as 0,5 or 1,234.5."""
+    def _proved_marks(self) -> list[str]:
+        """The decimal marks proved by cells that can be read in one way only, such as 0,5 or 1,234.5."""
         cells = chain.from_iterable(row.cells for row in self.rows)
-        marked = islice((cell for cell in cells if "." in cell or "," in cell), 100_000)
-        return {next(iter(values)) for values in map(readings, marked) if len(values) == 1}
+        marked = list(islice((cell for cell in cells if "." in cell or "," in cell), 100_000))
+        return [
+            mark
+            for mark, other in (".,", ",.")
+            if any(_NUMBER[mark].fullmatch(cell) and not _NUMBER[other].fullmatch(cell) for cell in marked)
+        ]
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The proved one. With no proof, it is the point where commas or spaces part the columns."""
+        if not self._proved_marks and self.separator in ", ":
+            return "."
+        return self._proved_marks[0] if len(self._proved_marks) == 1 else None
+
+    @cached_property
+    def _simple_number(self) -> re.Pattern[str]:
+        return _SIMPLE_NUMBER[self._decimal_mark]
 
 
-def read_rows(path: Path) -> tuple[list[Row], str]:
+def read_rows(path: Path, most_rows: int = MAX_TABLE_LINES) -> tuple[list[Row], str]:
     """The rows that hold something, with their cells trimmed, and the separator."""
     # Names that look alike must be alike, whichever system typed them.
     text = unicodedata.normalize("NFC", read_text(path)).replace("\u00a0", " ")
@@ -131,10 +154,12 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
     rows, line = [], 1
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = list(map(str.strip, raw))
             is_hint = line == 1 and cells and cells[0].lower().startswith("sep=")
             if not is_hint and not all(map(_BLANK.fullmatch, cells)):
                 rows.append(Row(line, cells))
+                if len(rows) > most_rows:
+                    raise InputError(f"{path}: more than the limit of {most_rows:,} rows. Leave some out.")
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: not valid CSV ({error}). Check its quotes.") from None
@@ -143,20 +168,26 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
     return rows, separator
 
 
-def read_table(path: Path, find_header: Callable[[list[Row]], int | None], example: str) -> Table:
+def read_table(
+    path: Path, find_header: Callable[[list[Row]], int | None], example: str, most_rows: int = MAX_TABLE_LINES
+) -> Table:
     """Read the table whose header `find_header` picks from the first rows. `example` is a good header."""
-    rows, separator = read_rows(path)
+    rows, separator = read_rows(path, most_rows)
     start = find_header(rows[:HEADER_SEARCH_ROWS])
     if start is None:
         raise InputError(f"{path}: no header was found. Name the columns in a first row, such as: {example}")
     header = rows[start].cells
-    body = [row for row in rows[start + 1 :] if not row.is_comment]
-    skipped = [row for row in rows[start + 1 :] if row.is_comment]
+    body: list[Row] = []
+    skipped: list[Row] = []
+    for row in rows[start + 1 :]:
+        (skipped if row.is_comment else body).append(row)
     while body and _is_footer(body[-1]):
         skipped.append(body.pop())
 
     unnamed = [column for column, heading in enumerate(header) if column and not heading]
     for row in body:
+        if len(row.cells) == len(header) and not unnamed:
+            continue
         row.cells.extend([""] * (len(header) - len(row.cells)))
         if any(row.cells[len(header) :]) or any(row.cells[column] for column in unnamed):
             raise InputError(

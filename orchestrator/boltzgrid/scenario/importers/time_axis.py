@@ -15,18 +15,9 @@ from boltzgrid.scenario.importers.timestamps import (
     undo_clock_changes,
 )
 
-_STAMP_WORDS = {
-    "time",
-    "t",
-    "timestamp",
-    "datetime",
-    "date",
-    "elapsed",
-    "snapshot",
-    "datum",
-    "zeit",
-    "uhrzeit",
-}
+_STAMP_WORDS = {"time", "t", "timestamp", "datetime", "date", "elapsed", "snapshot"}
+_STAMP_WORDS |= {"datum", "zeit", "uhrzeit"}
+_QUALIFIERS = {"utc", "local", "gmt", "cet", "in", "of", "stamp", "start", "end", "ending", "unix", "epoch"}
 _SECONDS_IN = {
     word: seconds
     for seconds, spellings in {
@@ -102,25 +93,10 @@ def _is_stamp(cell: str) -> bool:
 
 
 def _names_time(heading: str) -> bool:
-    first, *rest = words(heading) or [""]
-    qualifiers = {
-        "utc",
-        "local",
-        "gmt",
-        "cet",
-        "in",
-        "of",
-        "stamp",
-        "start",
-        "end",
-        "ending",
-        "unix",
-        "epoch",
-    }
-    known = _STAMP_WORDS | qualifiers | _SECONDS_IN.keys()
     if key(heading) in (*_PARTS, "seconds", "minutes", "hours", "days"):
         return True
-    return bool(_STAMP_WORDS & {first, *rest}) and {first, *rest} <= known
+    found = set(words(heading))
+    return bool(found & _STAMP_WORDS) and found <= _STAMP_WORDS | _QUALIFIERS | _SECONDS_IN.keys()
 
 
 def _counted(table: Table, column: int, notes: list[str]) -> Seconds:
