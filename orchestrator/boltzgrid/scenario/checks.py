@@ -9,7 +9,7 @@ import numpy as np
 from boltzgrid.scenario.base import suggestion
 from boltzgrid.scenario.events import CostChange, Cut, NetworkChange, Partition
 from boltzgrid.scenario.graph import components
-from boltzgrid.scenario.network import Link, Network, combine
+from boltzgrid.scenario.network import LayerStack, Link, Network
 
 if TYPE_CHECKING:
     from boltzgrid.scenario.schema import Generator, Scenario
@@ -106,10 +106,10 @@ def _network_layers(scenario: "Scenario") -> list[tuple[str, Network]]:
 
 
 def _check_links(scenario: "Scenario") -> None:
-    layers: list[Network] = []
+    stack = LayerStack()
     for place, layer in _network_layers(scenario):
-        layers.append(layer)
-        ordinary, special = combine(layers)
+        stack.add(layer)
+        ordinary, special = stack.links()
         for link in (ordinary, *special.values()):
             _check_link(place, link, scenario.tick_length_ms)
 

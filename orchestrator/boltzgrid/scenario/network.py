@@ -1,13 +1,13 @@
 """The [network] table: what links do to messages, and how its layers combine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from boltzgrid.scenario.base import Fraction, Name, NonNegative, Table, beside_scenario, suggestion
-from boltzgrid_node.control.costs import Number
 
 #: docs/faults.md gives the basis of each.
 PRESETS: dict[str, dict[str, float]] = {
@@ -37,6 +37,10 @@ class Trace(Table):
             raise ValueError("time_s must not fall; sort the rows by time")
         return self
 
+    @cached_property
+    def longest_delay_ms(self) -> float:
+        return max(self.delay_ms)
+
 
 @dataclass(frozen=True)
 class Link:
@@ -55,7 +59,7 @@ class Link:
 
     @property
     def longest_delay_ms(self) -> float:
-        recorded = max(self.trace.delay_ms) if self.trace else 0.0
+        recorded = self.trace.longest_delay_ms if self.trace else 0.0
         held_back = self.reorder_ms if self.reorder else 0.0
         return self.latency_ms + self.jitter_ms + TAIL_CAP * self.tail_ms + held_back + recorded
 
@@ -68,7 +72,7 @@ class LinkSettings(Table):
     jitter_ms: NonNegative | None = None
     tail_ms: NonNegative | None = None
     loss: Fraction | None = None
-    burst: Annotated[Number, Field(ge=0)] | None = None
+    burst: NonNegative | None = None
     reorder: Fraction | None = None
     reorder_ms: NonNegative | None = None
     duplicate: Fraction | None = None
@@ -95,11 +99,12 @@ class LinkSettings(Table):
 
         return read_link_trace(beside_scenario(trace, info))
 
-    def over(self, link: Link) -> Link:
-        """A preset replaces every setting below it; the keys beside it then change single ones."""
-        below = link if self.preset is None else Link(**PRESETS[self.preset], trace=None)
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """The settings of a `Link` that this layer makes. A preset makes all, and yields to keys beside it."""
+        preset = {} if self.preset is None else vars(Link(**PRESETS[self.preset], trace=None))
         given = {key: getattr(self, key) for key in Link.__dataclass_fields__}
-        return replace(below, **{key: value for key, value in given.items() if value is not None})
+        return preset | {key: value for key, value in given.items() if value is not None}
 
 
 class EdgeSettings(LinkSettings):
@@ -120,14 +125,26 @@ def directions(edge: tuple[str, str], one_way: bool) -> Iterator[tuple[str, str]
         yield edge[1], edge[0]
 
 
-def combine(layers: Sequence[Network]) -> tuple[Link, dict[tuple[str, str], Link]]:
-    """The settings of ordinary links, and of those that have their own, which outrank network-wide ones."""
-    ordinary = Link()
-    for layer in layers:
-        ordinary = layer.over(ordinary)
-    special: dict[tuple[str, str], Link] = {}
-    for layer in layers:
+class LayerStack:
+    """The [network] table, and the network events so far on top of it."""
+
+    def __init__(self, layers: Sequence[Network] = ()) -> None:
+        self._ordinary: dict[str, Any] = {}
+        self._own: dict[tuple[str, str], dict[str, Any]] = {}
+        for layer in layers:
+            self.add(layer)
+
+    def add(self, layer: Network) -> None:
+        self._ordinary |= layer.changes
         for settings in layer.links:
             for direction in directions(settings.edge, settings.one_way):
-                special[direction] = settings.over(special.get(direction, ordinary))
-    return ordinary, special
+                self._own.setdefault(direction, {}).update(settings.changes)
+
+    def links(self) -> tuple[Link, dict[tuple[str, str], Link]]:
+        """Ordinary links, and by direction those with settings of their own, which outrank all others."""
+        special = {direction: Link(**self._ordinary | own) for direction, own in self._own.items()}
+        return Link(**self._ordinary), special
+
+
+def combine(layers: Sequence[Network]) -> tuple[Link, dict[tuple[str, str], Link]]:
+    return LayerStack(layers).links()
