@@ -50,6 +50,10 @@ def test_the_command_refuses_with_status_2(tmp_path, command, addition, replacem
             ["events.1.burst", "at least 9"],
         ),
         ({"events.1": {"kind": "cost", "at_s": 2, "node": "DG1", "cost": {"c3": 1}}}, ["events.1.cost.c3"]),
+        (
+            {"events.1": {"kind": "partition", "at_s": 2, "nodes": [f"DG{n + 1}" for n in range(7)]}},
+            ["events.1.nodes", "cuts nothing"],
+        ),
         ({"generators.DG8.p_max": 1}, ["generators.DG8", "unknown node"]),
         ({"generators.DG1.p_max": "big"}, ["generators.DG1.p_max", "number", "'big'"]),
         ({"generators.DG1.p_max": True}, ["generators.DG1.p_max", "number"]),

@@ -70,6 +70,11 @@ def _check_references(scenario: "Scenario") -> None:
         if isinstance(event, Partition):
             for name in event.nodes:
                 check_node(f"events.{number}.nodes", name)
+            if len(set(event.nodes)) == len(scenario.names):
+                raise ValueError(
+                    f"events.{number}.nodes: names every DG, which cuts nothing; "
+                    "name one side only, or use an outage to cut all edges"
+                )
         elif hasattr(event, "node"):
             check_node(f"events.{number}.node", event.node)
         if isinstance(event, CostChange) and event.cost.factor is not None:  # noqa: SIM102

@@ -93,7 +93,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    if (size := text.count("\n[[generators]]")) > MAX_GENERATORS:  # Parsing so many would take long.
+    if (size := text.count("[[generators]]")) > MAX_GENERATORS:  # Parsing so many would take long.
         check_fleet_size(size, path)
     try:
         tables: dict[str, Any] = _in_lower_case(tomllib.loads(text), f"{path}: ")

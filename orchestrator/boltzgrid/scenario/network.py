@@ -101,7 +101,7 @@ class LinkSettings(Table):
 
     @cached_property
     def changes(self) -> dict[str, Any]:
-        """The settings of a `Link` that this layer makes. A preset makes all, and yields to keys beside it."""
+        """The keys of a `Link` that this layer sets. A preset sets all, and yields to keys beside it."""
         preset = {} if self.preset is None else vars(Link(**PRESETS[self.preset], trace=None))
         given = {key: getattr(self, key) for key in Link.__dataclass_fields__}
         return preset | {key: value for key, value in given.items() if value is not None}

@@ -84,6 +84,6 @@ def _refuse_missing_messages(table: Table, counter: int) -> None:
             raise table.error(
                 row,
                 counter,
-                f"message {after:.0f} follows {before:.0f}. Give each message a row, in the order of sending, "
-                "and write lost as the delay of those that never came.",
+                f"message {after:.0f} follows {before:.0f}. Give each message a row, in the order of "
+                "sending, and write lost as the delay of those that never came.",
             )
