@@ -5,7 +5,7 @@ from boltzgrid.scenario.importers.link_trace import read_link_trace
 
 
 def test_however_it_is_saved_a_trace_reads_the_same(write, resave):
-    trace = read_link_trace(write(resave("seq,delay_ms,lost\n7,30.5,0\n8,,1\n9,1.125,0\n")))
+    trace = read_link_trace(write(resave("seq,delay_ms,lost,Remarks\n7,30.5,0,\n8,,1,rain\n9,1.125,0,\n")))
     assert trace == {"delay_ms": [30.5, 0, 1.125], "lost": [False, True, False], "time_s": None}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.importers.inputs import MAX_EDGES
-from boltzgrid.scenario.importers.table import HEADER_SEARCH_ROWS, Row, key, read_rows
+from boltzgrid.scenario.importers.table import HEADER_SEARCH_ROWS, LABELS, Row, key, read_rows
 
 _NOUNS = ("", "node", "bus", "dg", "unit", "gen", "generator", "id", "name")
 _HEADINGS = [
@@ -54,7 +54,7 @@ def _body(rows: list[Row]) -> tuple[list[Row], list[int] | None]:
         keys = [key(cell) for cell in row.cells]
         for pair in _HEADINGS:
             if set(pair) <= set(keys):
-                return _without_remarks(body[index + 1 :], keys), [keys.index(heading) for heading in pair]
+                return _without_labels(body[index + 1 :], keys), [keys.index(heading) for heading in pair]
     # A lone cell at the top is a title, unless it names a DG: then it is half an edge.
     names = {cell for row in body if len(row.filled) > 1 for cell in row.cells}
     body = list(dropwhile(lambda row: len(row.filled) == 1 and row.filled[0] not in names, body))
@@ -64,10 +64,9 @@ def _body(rows: list[Row]) -> tuple[list[Row], list[int] | None]:
     return body, None
 
 
-def _without_remarks(rows: list[Row], keys: list[str]) -> list[Row]:
+def _without_labels(rows: list[Row], keys: list[str]) -> list[Row]:
     """Blank the columns that only label an edge."""
-    remarks = {"", "id", "name", "label", "edge", "note", "notes", "comment", "comments", "remarks"}
-    labels = {column for column, heading in enumerate(keys) if heading in remarks}
+    labels = {column for column, heading in enumerate(keys) if heading in LABELS or heading == "edge"}
     for row in rows if labels else ():
         row.cells[:] = ["" if column in labels else cell for column, cell in enumerate(row.cells)]
     return rows

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.table import Row, Table, key, read_table
+from boltzgrid.scenario.importers.table import LABELS, Row, Table, key, read_table
 
 _MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "μs": 1e-3}
 _DELAYS = {
@@ -17,7 +17,7 @@ _TIMES = {word + unit: ms / 1e3 for word in ("time", "t") for unit, ms in _MILLI
 _FLAGS = {"lost": True, "loss": True, "dropped": True, "delivered": False, "received": False}
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _NO_DELAY = {"", "lost", "timeout"}
-_LABELS = {"", "seq", "index", "id", "n", "note", "notes", "comment"}
+_LABELS = LABELS | {"seq", "n"}
 _EXAMPLE = "delay_ms,lost. The delay is one way, so halve a round trip, and its heading needs the unit"
 
 

@@ -17,6 +17,8 @@ from boltzgrid.scenario.importers.inputs import MAX_TABLE_LINES, read_text
 
 HEADER_SEARCH_ROWS = 100
 POWER_UNITS = {"w": "W", "kw": "kW", "mw": "MW", "gw": "GW"}
+#: Headings, as `key` leaves them, of columns that only label a row.
+LABELS = {"", "id", "index", "name", "label", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 _GROUPING = " '’\u202f\u2009"
 _NUMBER = {
