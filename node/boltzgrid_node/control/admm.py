@@ -64,10 +64,10 @@ class AdmmBalanced(Admm):
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats]]:
         _, their_flow, their_clock, echo = now.heard
         clock = now.age[self.edges.owner]
-        self.link.update(now, clock, echo, now.silence > _OUTAGE_TICKS)
-        lag = np.minimum((self.link.delay + self.link.wait - 0.5).astype(np.int64), clock)
-        own_flow = self._sent_flows.push(clock, self.flow, lag)
+        sent_clock = clock.astype(np.float64)
+        self.link.update(now, sent_clock, echo, now.silence > _OUTAGE_TICKS)
+        own_flow = self._sent_flows.push(clock, self.flow, self.link.lag(at_most=clock))
         shared_flow = np.where(np.isnan(their_flow), own_flow, 0.5 * (own_flow - their_flow))
         _, (q,) = super().step(now)
         setpoint = now.fleet.clip(now.load + self.edges.sum(shared_flow))
-        return setpoint, (q, sendable(self.flow), clock.astype(np.float64), their_clock + now.silence)
+        return setpoint, (q, sendable(self.flow), sent_clock, their_clock + now.silence)

@@ -1,4 +1,4 @@
-"""Names for the array types that the controllers use."""
+"""Names for the array types that the controllers use, and for the numbers that they use at every tick."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +6,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+# numpy converts a Python number anew at each use, which for a few DGs costs as much as the arithmetic.
+ZERO, HALF, ONE, FOUR = map(np.array, (0.0, 0.5, 1.0, 4.0))
+ONE_TICK = np.array(1)

@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
-from boltzgrid_node.control.arrays import Flags, Floats
+from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.impedance import Impedance
@@ -23,6 +23,7 @@ from boltzgrid_node.control.link_age import DelayLine, LinkAge
 #: How long an edge may be silent before it is deaf, at first; and how long a starting DG waits to hear it.
 PATIENCE_TICKS = 40
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
+_LEAST_SHARE = np.array(1e-9)
 
 
 class Bbdrd(Algorithm):
@@ -44,7 +45,6 @@ class Bbdrd(Algorithm):
         self._paced = ~np.isnan(constants.alpha)
         self._fast_rate = 100 / (stiffness * span**2)
         self._floor = np.where(self._paced, 0.01 * constants.mean_load, span)
-        self._edge_base_power = edges.own(constants.base_power)
         self._memory = edges.own(np.maximum(constants.diameter / 2, 2.0))
         self._hops_per_end = constants.diameter / np.maximum(edges.sum(np.ones(ends)), 1.0)
         self._set_temperature(now.tau)
@@ -61,7 +61,7 @@ class Bbdrd(Algorithm):
         self.edge_fitness = edges.own(self.effective_fitness)
         self.flow, self.agreed, self.anchor, self.rho_exponent = np.zeros((4, ends))
         self.new, self.deaf, self.held = np.ones((3, ends), bool)
-        self.patience = np.full(ends, PATIENCE_TICKS)
+        self.patience = np.full(ends, float(PATIENCE_TICKS))
         self.live_ticks = np.zeros(ends, np.int64)
 
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats | Flags]]:
@@ -72,40 +72,42 @@ class Bbdrd(Algorithm):
 
         was_deaf, was_held = self.deaf, self.held
         self.deaf = now.silence > self.patience
-        self.held = held = self.deaf | (they_are_deaf != 0) | np.isnan(their_flow)
+        self.held = held = self.deaf | (they_are_deaf != ZERO) | np.isnan(their_flow)
         # The rules for silence and restarts cost as much as the step itself, and rarely apply.
-        calm = not np.count_nonzero(held | was_held) and len(edges) > 0
+        calm = not np.count_nonzero(held | was_held) and len(held) > 0
         if calm:
-            self.agreed = np.where(now.fresh, 0.5 * (self.flow - their_flow), self.agreed)
+            self.agreed = np.where(now.fresh, HALF * (self.flow - their_flow), self.agreed)
         else:
             their_flow, waiting = self._mind_silence(now, their_flow, they_are_deaf != 0, was_deaf)
             their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
             held |= waiting[edges.owner]
             self.impedance.forget(held | was_held, their_fitness, their_flow)
+            self.impedance.set_exponent(self.rho_exponent)  # A restart may have restored it.
 
-        clock = now.age[edges.owner]
-        self.link.update(now, clock, echo, self.deaf)
+        clock, fresh = now.age[edges.owner], now.fresh.astype(np.float64)
+        sent_clock = clock.astype(np.float64)
+        self.link.update(now, sent_clock, echo, None if calm else self.deaf)
         in_flight = self.link.in_flight
         if self._any_adapts:
-            weight = (now.fresh & ~held) / (4 + in_flight * self._memory)
+            weight = (fresh if calm else fresh * ~held) / (FOUR + in_flight * self._memory)
             self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, their_fitness, their_flow)
 
         # Each edge as the DG sees it: flow = offer + conductance · own effective fitness.
-        rho = self.impedance.rho(self.rho_exponent)
+        rho = self.impedance.rho
         wave = self.edge_fitness - rho * self.flow
-        wave += now.fresh * (4 / (4 + in_flight)) * (their_fitness + rho * their_flow - wave)
-        self.anchor = np.where(now.fresh | held, self.flow, self.anchor)
-        resistance = 1 / (edges.own(self._rate * self.mass) * np.fmax(their_share, 1e-9))
-        conductance = 1 / (rho + resistance)
+        wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
+        self.anchor = np.where(now.fresh if calm else now.fresh | held, self.flow, self.anchor)
+        resistance = ONE / (edges.own(self._rate * self.mass) * np.fmax(their_share, _LEAST_SHARE))
+        conductance = ONE / (rho + resistance)
         offer = (resistance * self.anchor - wave) * conductance
         if not calm:
             conductance[held], offer[held] = 0.0, self.flow[held]
         self._respond(now, now.load + edges.sum(offer), edges.sum(conductance), calm)
 
         # Both ends command the mean of two flows of the same age, so they move together.
-        lag = np.minimum((self.link.delay + self.link.wait - 0.5).astype(np.int64), self.live_ticks)
-        shared_flow = 0.5 * (self._sent_flows.push(clock, self.flow, lag) - their_flow)
-        self.live_ticks = self.live_ticks + 1
+        earlier_flow = self._sent_flows.push(clock, self.flow, self.link.lag(at_most=self.live_ticks))
+        shared_flow = HALF * (earlier_flow - their_flow)
+        self.live_ticks += ONE_TICK
         if calm:
             self.setpoint = now.fleet.clip(now.load + edges.sum(shared_flow))
         else:
@@ -121,9 +123,8 @@ class Bbdrd(Algorithm):
             self.edge_fitness[held] = own_fitness[held]
             sent_flow = np.where(self.new & waiting[edges.owner], np.nan, self.flow)
             deaf = deaf | waiting[edges.owner]
-        share = edges.own(self.mass) / self._edge_base_power
-        times = clock.astype(np.float64), their_clock + now.silence
-        return self.setpoint, (share, self.edge_fitness, sent_flow, deaf, *times)
+        share = edges.own(self.mass / self.constants.base_power)
+        return self.setpoint, (share, self.edge_fitness, sent_flow, deaf, sent_clock, their_clock + now.silence)
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.
@@ -157,13 +158,13 @@ class Bbdrd(Algorithm):
             # the grid's price. It then rejoins without a bump.
             lean = (conductance == 0) / constants.stiffness
             demand, conductance = demand - lean * self.effective_fitness, conductance + lean
-        weight = 1 / conductance
+        weight = ONE / conductance
         power = fleet.respond(demand * weight, weight, now.tau, constants.base_power)
         self.last_power, self.power = self.power, power
         unclamped = (power - demand) * weight
         self.effective_fitness = self._clamp(unclamped)
         # A DG that cannot move, or cannot shed enough, must still pass power on.
-        relays = (unclamped > self._highest) | (fleet.p_min == fleet.p_max)
+        relays = (unclamped > self._highest) | fleet.fixed
         self.mass = np.maximum(power - fleet.p_min, np.where(relays, constants.mean_range, self._floor))
 
     def _set_temperature(self, tau: Floats | None) -> None:

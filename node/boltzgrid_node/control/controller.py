@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Algorithm, Inputs, State
-from boltzgrid_node.control.arrays import Flags, Floats, Ints
+from boltzgrid_node.control.arrays import ONE, ONE_TICK, ZERO, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
@@ -70,7 +70,7 @@ class Controller(State):
         self._has_checkpoint[:] = True
 
     def _step(self, fleet: Fleet, load: Floats, frequency_error: Floats | None, active: Flags | None) -> None:
-        self.silence = np.where(self.fresh, 0.0, self.silence)
+        self.silence = np.where(self.fresh, ZERO, self.silence)
         tau = self._constants.tau(self.age)
         now = Inputs(fleet, load + self.integral, tau, self.age, self.heard, self.fresh, self.silence)
         if not self._all_started:
@@ -81,7 +81,8 @@ class Controller(State):
         self.message = np.array(message, float)
         if frequency_error is not None:
             self._integrate(now, frequency_error)
-        self.age, self.silence, self.fresh = self.age + 1, self.silence + 1, np.zeros(len(self.fresh), bool)
+        self.age, self.silence = self.age + ONE_TICK, self.silence + ONE
+        self.fresh = np.zeros(len(self.fresh), bool)
 
         if before is not None and active is not None:
             self._put_back(before, ~active)

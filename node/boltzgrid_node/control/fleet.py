@@ -16,6 +16,8 @@ class Fleet:
     def __init__(self, p_min: Floats, p_max: Floats, piece_counts: Ints, pieces: Floats) -> None:
         self.p_min = p_min
         self.p_max = p_max
+        #: The DGs that cannot move.
+        self.fixed = p_min == p_max
         self._counts = piece_counts
         self._pieces = pieces
         self._first = np.cumsum(piece_counts) - piece_counts

@@ -3,10 +3,12 @@
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Inputs, State
-from boltzgrid_node.control.arrays import Flags, Floats, Ints
+from boltzgrid_node.control.arrays import HALF, ONE, ZERO, Flags, Floats, Ints
 
 HISTORY_TICKS = 128
-SMOOTHING = 0.05
+SMOOTHING = np.array(0.05)
+#: The weight of the nth sample: a plain mean at first, and then a running one.
+_WEIGHTS = np.maximum(1 / np.arange(21).clip(1), SMOOTHING)
 
 
 class LinkAge(State):
@@ -21,24 +23,30 @@ class LinkAge(State):
         self.wait = np.zeros(ends)
         #: The mean of one over the gap between fresh messages, which a pause between bursts hardly lowers.
         self.rate = np.ones(ends)
-        self.samples = np.zeros(ends)
+        self.samples = np.zeros(ends, np.int64)
         self.gap = np.ones(ends)
 
     @property
     def in_flight(self) -> Floats:
         """How many messages are typically on their way at once."""
-        return 1 + (self.delay - 1) * self.rate
+        return ONE + (self.delay - ONE) * self.rate
 
-    def update(self, now: Inputs, clock: Ints, echo: Floats, deaf: Flags) -> None:
-        one_way = 0.5 * (clock - echo)
+    def update(self, now: Inputs, clock: Floats, echo: Floats, deaf: Flags | None) -> None:
+        """`deaf` is None if no end is."""
+        one_way = np.fmax(HALF * (clock - echo), ZERO)
         # An echo of an earlier start of this DG, or none yet, fails this comparison.
-        sampled = now.fresh & (one_way >= 1)
-        self.samples = self.samples + sampled
-        weight = np.maximum(1 / np.maximum(self.samples, 1), SMOOTHING)
-        self.delay = np.where(sampled, self.delay + weight * (one_way - self.delay), self.delay)
-        self.rate = self.rate + sampled * weight * (1 / self.gap - self.rate)
-        self.gap = now.silence + 1
-        self.wait = np.where(deaf, self.wait, self.wait + SMOOTHING * (now.silence - self.wait))
+        sampled = now.fresh & (one_way >= ONE)
+        self.samples += sampled
+        weight = sampled * _WEIGHTS.take(self.samples, mode="clip")
+        self.delay += weight * (one_way - self.delay)
+        self.rate += weight * (ONE / self.gap - self.rate)
+        self.gap = now.silence + ONE
+        wait = self.wait + SMOOTHING * (now.silence - self.wait)
+        self.wait = wait if deaf is None else np.where(deaf, self.wait, wait)
+
+    def lag(self, at_most: Ints) -> Ints:
+        """How many ticks ago this end sent a message that is as old as the one that it hears."""
+        return np.minimum((self.delay + self.wait - HALF).astype(np.int64), at_most)
 
 
 class DelayLine:
@@ -51,11 +59,12 @@ class DelayLine:
     def __init__(self, ends: int) -> None:
         self._values = np.zeros(HISTORY_TICKS * ends)
         self._column = np.arange(ends)
+        self._ends, self._oldest = np.array(ends), np.array(HISTORY_TICKS - 1)
 
     def push(self, clock: Ints, values: Floats, lag: Ints) -> Floats:
         """Store `values`, and return those of `lag` ticks ago."""
         self._values[self._slot(clock)] = values
-        return self._values[self._slot(clock - np.minimum(lag, HISTORY_TICKS - 1))]
+        return self._values[self._slot(clock - np.minimum(lag, self._oldest))]
 
     def _slot(self, clock: Ints) -> Ints:
-        return (clock & (HISTORY_TICKS - 1)) * len(self._column) + self._column
+        return (clock & self._oldest) * self._ends + self._column
