@@ -88,9 +88,7 @@ class Trial:
             self.inject({"kind": "load", "node": node, "change": level - demand})
             yield from self.settle("4", self.arrived_from)
             yield from self.wait(5 * PROOF_TICKS)
-            shortfall = self.batch.observer.summary(self.grid, edges=False)[
-                "unserved" if margin > 0 else "surplus"
-            ]
+            shortfall = self.batch.observer.summary(self.grid)["unserved" if margin > 0 else "surplus"]
             self.inject({"kind": "load", "node": node, "change": demand - level})
             recoveries.append((yield from self.settle("4")))
         if abs(shortfall - abs(margin)) > 1e-3 * self.scenario.capacity:
@@ -149,7 +147,7 @@ class Trial:
 
 def run_trials(trials: list[Trial]) -> dict[int, str]:
     """Run trials that all have a plant, or all have none. Returns the broken promises by seed."""
-    batch = Batch([trial.scenario for trial in trials])
+    batch = Batch([trial.scenario for trial in trials], edges=False)
     playing = {trial.seed: trial.play(batch, grid) for grid, trial in enumerate(trials)}
     broken = {}
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from boltzgrid_node.control.arrays import Floats, Ints
 
 Keys = NDArray[np.uint64]
+Bits = NDArray[np.uint32]
 _STREAMS = 16
 
 
@@ -25,11 +26,23 @@ def pair_keys(first: Keys, second: Keys) -> Keys:
     return _mix(_mix(first.copy()) + second)
 
 
-def uniform_pair(keys: Keys, ticks: Ints, stream: int) -> tuple[Floats, Floats]:
-    """Two independent arrays within (0, 1), with a row per tick and a column per key."""
+def bits_pair(keys: Keys, ticks: Ints, stream: int) -> tuple[Bits, Bits]:
+    """Two independent arrays of 32 random bits, with a row per tick and a column per key."""
     counters = (ticks * _STREAMS + stream + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     halves = _mix(counters[:, None] + keys).astype("<u8", copy=False).view("<u4")
-    return (halves[:, 0::2] + 0.5) * 2.0**-32, (halves[:, 1::2] + 0.5) * 2.0**-32
+    return halves[:, 0::2], halves[:, 1::2]
+
+
+def uniform(bits: Bits) -> Floats:
+    """Within (0, 1)."""
+    draws = bits + 0.5
+    draws *= 2.0**-32
+    return draws
+
+
+def uniform_pair(keys: Keys, ticks: Ints, stream: int) -> tuple[Floats, Floats]:
+    first, second = bits_pair(keys, ticks, stream)
+    return uniform(first), uniform(second)
 
 
 def normal_pair(keys: Keys, ticks: Ints, stream: int) -> tuple[Floats, Floats]:

@@ -124,7 +124,14 @@ class Bbdrd(Algorithm):
             sent_flow = np.where(self.new & waiting[edges.owner], np.nan, self.flow)
             deaf = deaf | waiting[edges.owner]
         share = edges.own(self.mass / self.constants.base_power)
-        return self.setpoint, (share, self.edge_fitness, sent_flow, deaf, sent_clock, their_clock + now.silence)
+        return self.setpoint, (
+            share,
+            self.edge_fitness,
+            sent_flow,
+            deaf,
+            sent_clock,
+            their_clock + now.silence,
+        )
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.

@@ -6,7 +6,7 @@ import numpy as np
 
 from boltzgrid.analysis.attendance import Attendance, external_dgs
 from boltzgrid.analysis.judge import Judge, Scores
-from boltzgrid.analysis.traffic import Traffic
+from boltzgrid.analysis.traffic import EdgeDetails, Traffic
 from boltzgrid.errors import InputError
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
@@ -25,7 +25,8 @@ def machine_kept_up(messages: dict[str, int], missed_ticks: int, samples: int) -
 
 
 class Observer:
-    def __init__(self, layout: Layout, mode: Literal["live", "sim"]) -> None:
+    def __init__(self, layout: Layout, mode: Literal["live", "sim"], *, edges: bool = True) -> None:
+        """`edges` is whether the summary has its table of edges."""
         self.layout = layout
         self.mode = mode
         #: By external DG.
@@ -40,17 +41,20 @@ class Observer:
                 self.attendance[dg] = Attendance(scenario.names[dg], layout.tick_s)
         self.judge = Judge(layout)
         self.traffic = Traffic(layout)
+        self._edges = EdgeDetails(layout) if edges else None
         self.ticks = 0
 
     def absorb(self, stretch: Stretch) -> Scores:
         self.traffic.absorb(stretch)
+        if self._edges is not None:
+            self._edges.absorb(stretch)
         scores = self.judge.absorb(stretch)
         self.ticks = stretch.stop
         for attendance in self.attendance.values():
             attendance.count_until(stretch.stop)
         return scores
 
-    def summary(self, grid: int, *, finished: bool = True, edges: bool = True) -> Summary:
+    def summary(self, grid: int, *, finished: bool = True) -> Summary:
         """The run of one grid up to now. A number that is not finite is written to JSON as null."""
         layout, judge, ticks = self.layout, self.judge, self.ticks
         scenario, dgs, scores = layout.scenarios[grid], layout.dgs_of(grid), judge.scores
@@ -108,7 +112,7 @@ class Observer:
             and all(row["kept_up"] for row in external),
             **({"external": external} if external else {}),
             "events": judge.events(grid),
-            **({"edges": self.traffic.edges(grid)} if edges else {}),
+            **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
             "notes": self._notes(grid, finished),
         }
 

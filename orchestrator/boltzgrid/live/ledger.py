@@ -29,7 +29,7 @@ class Entry:
         self.seen = np.zeros(stretch.fate.shape, bool)
         self.late = stretch.late = np.zeros(stretch.fate.shape, bool)
         self.missed = stretch.missed = np.zeros(stretch.setpoint.shape, bool)
-        stretch.steps = self.steps
+        stretch.steps, stretch.used = self.steps, stretch.used.copy()
 
 
 class Ledger:

@@ -8,7 +8,8 @@ from boltzgrid.analysis.judge import Scores
 from boltzgrid.analysis.observer import Observer, Summary
 from boltzgrid.scenario.events import Fault
 from boltzgrid.scenario.schema import Scenario
-from boltzgrid.virtual.driver import Driver, Transit
+from boltzgrid.virtual.driver import Driver
+from boltzgrid.virtual.transit import Transit
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
 from boltzgrid.world.world import World
@@ -19,7 +20,7 @@ MAX_SETTLING_TICKS = 20_000
 #: It can end only at multiples of this, so that its length does not depend on its batch.
 CHECK_EVERY_TICKS = 50
 #: Messages per stretch: enough to spread numpy's overhead, few enough to stay in the cache.
-STRETCH_MESSAGES = 60_000
+STRETCH_MESSAGES = 200_000
 
 
 def last_event_tick(scenario: Scenario) -> int:
@@ -35,9 +36,9 @@ def stretch_ticks(layout: Layout) -> int:
 class Batch:
     """The scenarios must share a `batch_key`. A scenario's result is the same in any batch."""
 
-    def __init__(self, scenarios: Sequence[Scenario]) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], *, edges: bool = True) -> None:
         self.layout = Layout(scenarios)
-        self.observer = Observer(self.layout, "sim")
+        self.observer = Observer(self.layout, "sim", edges=edges)
         self.driver = Driver(World(self.layout))
         self._open_ended = np.array([scenario.ticks is None for scenario in scenarios])
         self._explores = self.layout.algorithm.explores & np.array([bool(t.tau) for t in self.layout.tunings])
@@ -86,6 +87,6 @@ class Batch:
 
 def summarise(scenarios: Sequence[Scenario], *, edges: bool = False) -> list[Summary]:
     """The summaries of a batch, with nothing recorded."""
-    batch = Batch(scenarios)
-    summaries = {grid: batch.observer.summary(grid, edges=edges) for grid in batch.run()}
+    batch = Batch(scenarios, edges=edges)
+    summaries = {grid: batch.observer.summary(grid) for grid in batch.run()}
     return [summaries[grid] for grid in range(len(scenarios))]

@@ -1,6 +1,7 @@
 """One or more grids laid side by side as a single graph in disjoint parts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.edges import Edges
 
 
@@ -28,7 +29,7 @@ class Layout:
         self.scenarios = scenarios
         self.tick_s = scenarios[0].tick_s
         self.algorithm, *_ = map(algorithm_of, scenarios)
-        self.tunings = [tuning_of(scenario) for scenario in scenarios]
+        self.tunings = list(_tunings_of(scenarios))
 
         sizes = [len(scenario.generators) for scenario in scenarios]
         self.size = sum(sizes)
@@ -65,3 +66,12 @@ class Layout:
     def per_grid(self, per_dg: Floats) -> Floats:
         """Sums over each grid's DGs, along the last axis."""
         return np.add.reduceat(per_dg, self.first_dg[:-1], axis=-1)
+
+
+def _tunings_of(scenarios: Sequence[Scenario]) -> Iterator[Tuning]:
+    """A sweep's copies of one scenario, which share all their parts but the seed, are tuned only once."""
+    parts = [name for name in Scenario.model_fields if name != "seed"]
+    for _, copies in groupby(scenarios, lambda scenario: [id(getattr(scenario, name)) for name in parts]):
+        tuning = tuning_of(next(copies))
+        yield tuning
+        yield from (tuning for _ in copies)

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from boltzgrid.randomness import uniform_pair
+from boltzgrid.randomness import Bits, bits_pair, uniform, uniform_pair
 from boltzgrid.scenario.network import TAIL_CAP, Trace
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.timeline import Conditions
@@ -34,19 +34,18 @@ class Links:
         """Each message's fate, and where any link duplicates, the delay of its copy or 0."""
         if self._link is None or not np.array_equal(now.link, self._link):
             self._configure(now)
-        for_loss, for_jitter = uniform_pair(self._keys, ticks, 0)
+        for_loss, for_jitter = bits_pair(self._keys, ticks, 0)
         sent = None if (self._period == 1).all() else ticks[:, None] % self._period == 0
-        dropped = self._losses(for_loss, sent, first=ticks[0] == 0) | now.blocked
+        dropped = self._losses(uniform(for_loss), sent, first=ticks[0] == 0) | now.blocked
         recorded_ms = self._play_traces(ticks, dropped)
 
-        fate = self._delays(ticks, recorded_ms, for_jitter, 1)
-        fate[dropped] = DROPPED
+        fate = self._delays(ticks, recorded_ms, for_jitter, 1) * ~dropped  # DROPPED is 0.
         if sent is not None:
             fate[~sent] = UNSENT
         if not self._duplicate.any():
             return fate, None
-        for_copy, for_jitter = uniform_pair(self._keys, ticks, 2)
-        copied = (fate > 0) & (for_copy < self._duplicate)
+        for_copy, for_jitter = bits_pair(self._keys, ticks, 2)
+        copied = (fate > 0) & (uniform(for_copy) < self._duplicate)
         return fate, copied * self._delays(ticks, recorded_ms, for_jitter, 3)
 
     def _configure(self, now: Conditions) -> None:
@@ -99,14 +98,15 @@ class Links:
             dropped[:, ends] |= trace.lost[rows]
         return delay_ms
 
-    def _delays(self, ticks: Ints, recorded_ms: Floats | float, for_jitter: Floats, stream: int) -> Ints:
-        delay_ms = (self._latency - self._jitter + recorded_ms) + 2 * self._jitter * for_jitter
+    def _delays(self, ticks: Ints, recorded_ms: Floats | float, for_jitter: Bits, stream: int) -> Ints:
+        """Only one row, if no delay varies."""
+        delay_ms = self._latency - self._jitter + recorded_ms
+        if self._jitter.any():
+            delay_ms = delay_ms + 2 * self._jitter * uniform(for_jitter)
         if self._tail.any() or self._reorder.any():
             for_tail, for_reorder = uniform_pair(self._keys, ticks, stream)
-            delay_ms += self._tail * np.minimum(
-                (TAIL_SHAPE - 1) * (for_tail ** (-1 / TAIL_SHAPE) - 1), TAIL_CAP
-            )
-            delay_ms += self._reorder_ms * (for_reorder < self._reorder)
+            tail = np.minimum((TAIL_SHAPE - 1) * (for_tail ** (-1 / TAIL_SHAPE) - 1), TAIL_CAP)
+            delay_ms = delay_ms + self._tail * tail + self._reorder_ms * (for_reorder < self._reorder)
         return self._whole_ticks(delay_ms)
 
     def _whole_ticks(self, milliseconds: Floats) -> Ints:

@@ -1,6 +1,7 @@
 """A stretch: consecutive ticks under one set of conditions. It is the unit in which a run is handled."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Stretch:
         self.power, self.measured_load, self.measured_error_hz = np.empty((3, *per_dg))
         self.error_hz = np.empty((len(self.ticks), len(self.conditions.broker_down)))
         #: Per end: the tick in which the message was sent that is new in this tick.
-        self.used: Ints = np.full(self.fate.shape, NONE)
+        self.used: Ints = np.broadcast_to(NONE, self.fate.shape)
         #: Only live: messages that the transport held up, and DGs that were behind the clock.
         self.late: Flags | None = None
         self.missed: Flags | None = None
@@ -47,3 +48,14 @@ class Stretch:
     @property
     def stop(self) -> int:
         return int(self.ticks[-1]) + 1
+
+
+def newest_so_far(before: Ints, sent_at: Ints) -> Ints:
+    """A row for `before`, and then for each row of `sent_at` the highest value up to it."""
+    newest = np.vstack([before, sent_at])
+    if len(before) < len(sent_at):
+        return np.maximum.accumulate(newest, axis=0)
+    # `accumulate` goes down one column at a time, which is slow for a wide array.
+    for above, row in pairwise(newest):
+        np.maximum(above, row, out=row)
+    return newest
