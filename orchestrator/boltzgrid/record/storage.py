@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 _ROWS_PER_GROUP = 200_000
 #: A live run's batches are tiny, and each costs kilobytes.
 _BATCHES_PER_GROUP = 2000
+#: Columns with few distinct values, which a dictionary makes smaller and quicker to read.
+_REPEATING = ("tick", "time_s", "load", "equilibrium", "optimum", "p_max", "steps")
 
 
 class MemorySink:
@@ -58,7 +60,7 @@ class ParquetSink(MemorySink):
             self._writer = pq.ParquetWriter(
                 self._partial,
                 table.schema,
-                use_dictionary=labels,
+                use_dictionary=[*labels, *_REPEATING],
                 write_statistics=["tick"],
                 store_schema=False,
             )

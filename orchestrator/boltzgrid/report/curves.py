@@ -1,6 +1,7 @@
 """The curves that a report draws of one run, from a single pass over its trace."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,13 +56,6 @@ def curves_of(result: Result, runs: int = 1) -> Curves:
     grid_starts, dg_starts = bucket_starts(ticks, MOST_BUCKETS, events), bucket_starts(ticks, buckets, events)
     per_dg = {name: Envelope(dg_starts, size) for name in columns}
     whole_grid: dict[str, Envelope] = {}
-    tick = 0
-    for piece in itertools.chain([first], pieces):
-        for name, envelope in per_dg.items():
-            envelope.add(tick, piece[name])
-        for name, values in _whole_grid(piece, result.scenario.capacity).items():
-            whole_grid.setdefault(name, Envelope(grid_starts, 1)).add(tick, values[:, None])
-        tick += len(piece["load"])
 
     def curve(envelope: Envelope) -> tuple[Floats, Floats]:
         at, values = envelope.samples()
@@ -72,11 +66,25 @@ def curves_of(result: Result, runs: int = 1) -> Curves:
         kept, miss = thin(at, values, FLEET_POINTS // (len(columns) * runs))
         return Lines(at[kept] * tick_s, values[kept], kept.sum(axis=1), miss)
 
-    return Curves(
-        {name: curve(envelope) for name, envelope in whole_grid.items()},
-        {name: lines(envelope) for name, envelope in per_dg.items()},
-        *(int(np.diff(starts, append=ticks).max()) for starts in (grid_starts, dg_starts)),
-    )
+    def take_in(tick: int, piece: dict[str, Floats]) -> None:
+        for name, envelope in per_dg.items():
+            envelope.add(tick, piece[name])
+
+    with ThreadPoolExecutor(2) as threads:
+        tick, taking_in = 0, threads.submit(lambda: None)
+        # The next piece is read while the last one is taken in.
+        for piece in itertools.chain([first], pieces):
+            for name, values in _whole_grid(piece, result.scenario.capacity).items():
+                whole_grid.setdefault(name, Envelope(grid_starts, 1)).add(tick, values[:, None])
+            taking_in.result()
+            taking_in = threads.submit(take_in, tick, piece)
+            tick += len(piece["load"])
+        taking_in.result()
+        return Curves(
+            {name: curve(envelope) for name, envelope in whole_grid.items()},
+            dict(zip(per_dg, threads.map(lines, per_dg.values()), strict=True)),
+            *(int(np.diff(starts, append=ticks).max()) for starts in (grid_starts, dg_starts)),
+        )
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")

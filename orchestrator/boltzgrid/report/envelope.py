@@ -1,6 +1,7 @@
 """Reduces long series to a fixed number of true samples, among which is every extreme."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -21,35 +22,43 @@ class Envelope:
 
     def __init__(self, starts: Ints, series: int) -> None:
         self._starts = starts
-        #: The highest is kept negated, so that both are minima.
-        self._least = np.full((2, len(starts), series), np.inf)
-        self._ticks = np.broadcast_to(starts[:, None], self._least.shape).copy()
+        self._low, self._high = (np.full((len(starts), series), bound) for bound in (np.inf, -np.inf))
+        self._low_at, self._high_at = np.tile(starts.astype(np.int32)[:, None], (2, 1, series))
 
     def add(self, first_tick: int, values: Floats) -> None:
         """Take in a row per tick and a column per series."""
         first, last = np.searchsorted(self._starts, [first_tick, first_tick + len(values) - 1], "right") - 1
-        buckets = slice(first, last + 1)
-        offsets = np.maximum(self._starts[buckets] - first_tick, 0)
-        lengths = np.diff(offsets, append=len(values))
-        rows = np.arange(len(values), dtype=np.int32)[:, None]
-        for side, signed in enumerate((values, -values)):
-            least = np.fmin.reduceat(signed, offsets)
-            is_least = signed == np.repeat(least, lengths, axis=0)
-            # Of equal samples one side takes the first and one the last, so a flat bucket keeps its ends.
-            if side == 0:
-                row = len(rows) - np.maximum.reduceat(is_least * (len(rows) - rows), offsets)
-                better = least < self._least[side, buckets]
-            else:
-                row = np.maximum.reduceat(is_least * rows, offsets)
-                better = least <= self._least[side, buckets]
-            np.copyto(self._least[side, buckets], least, where=better)
-            np.copyto(self._ticks[side, buckets], row.astype(np.int64) + first_tick, where=better)
+        rows = np.append(np.maximum(self._starts[first : last + 1] - first_tick, 0), len(values))
+        bucket = first
+        for length, alike in groupby(np.diff(rows).tolist()):
+            count, row = len(list(alike)), int(rows[bucket - first])
+            block = values[row : row + count * length].reshape(count, length, -1)
+            self._add_block(slice(bucket, bucket + count), first_tick + rows[bucket - first :][:count], block)
+            bucket += count
+
+    def _add_block(self, buckets: slice, first_ticks: Ints, block: Floats) -> None:
+        """`block` has the axes bucket, tick and series."""
+        length = block.shape[1]
+        places = np.arange(length, dtype=np.min_scalar_type(length))[:, None]
+        first_ticks = first_ticks.astype(np.int32)[:, None]
+        low, high = np.fmin.reduce(block, 1, keepdims=True), np.fmax.reduce(block, 1, keepdims=True)
+        # Of equal samples one side takes the first and one the last, so a flat bucket keeps its ends.
+        low_at = first_ticks + (length - 1) - ((block == low) * places[::-1]).max(axis=1)
+        high_at = first_ticks + ((block == high) * places).max(axis=1)
+        lower, higher = low[:, 0] < self._low[buckets], high[:, 0] >= self._high[buckets]
+        np.copyto(self._low[buckets], low[:, 0], where=lower)
+        np.copyto(self._low_at[buckets], low_at, where=lower)
+        np.copyto(self._high[buckets], high[:, 0], where=higher)
+        np.copyto(self._high_at[buckets], high_at, where=higher)
 
     def samples(self) -> tuple[Ints, Floats]:
         """Ticks and values in order of time, a row per series. A bucket with no number gives NaN."""
-        values = np.where(np.isfinite(self._least), self._least, np.nan) * np.array([1, -1])[:, None, None]
-        order, shape = np.argsort(self._ticks, axis=0), (values.shape[2], -1)
-        return (
-            np.take_along_axis(self._ticks, order, 0).T.reshape(shape),
-            np.take_along_axis(values, order, 0).T.reshape(shape),
-        )
+        rises = self._low_at <= self._high_at
+
+        def in_order(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+            pairs = np.stack([np.where(rises, low, high), np.where(rises, high, low)], axis=1)
+            return np.ascontiguousarray(pairs.reshape(-1, rises.shape[1]).T)
+
+        values = in_order(self._low, self._high)
+        values[np.isinf(values)] = np.nan
+        return in_order(self._low_at, self._high_at), values

@@ -42,20 +42,23 @@ def thin(ticks: Ints, values: Floats, allowance: int) -> tuple[NDArray[np.bool_]
 
 def _refine(x: Floats, y: Floats, kept: NDArray[np.bool_], allowance: int) -> float:
     """Ramer, Douglas and Peucker's method on all segments at once, the largest misses first."""
-    miss = np.abs(y - np.interp(x, x[kept], y[kept]))
+    corners = np.flatnonzero(kept)
+    miss = np.abs(y - np.interp(x, x[corners], y[corners]))
     for tolerance in _TOLERANCES:
-        while len(over := np.flatnonzero(miss > tolerance)):
-            corners = np.flatnonzero(kept)
+        over = np.flatnonzero(miss > tolerance)
+        while len(over):
             segment = np.searchsorted(corners, over)
             starts = np.flatnonzero(np.diff(segment, prepend=-1))
-            largest = np.repeat(np.maximum.reduceat(miss[over], starts), np.diff(starts, append=len(over)))
-            worst = np.maximum.reduceat(np.where(miss[over] == largest, over, 0), starts)
+            segment, missed = segment[starts], miss[over]
+            largest = np.repeat(np.maximum.reduceat(missed, starts), np.diff(starts, append=len(over)))
+            worst = np.maximum.reduceat((missed == largest) * over, starts)
             if len(corners) + len(worst) > allowance:
                 return float(miss.max())
-            kept[worst] = True
-            first, last = corners[segment[starts] - 1], corners[segment[starts]]
+            first, last = corners[segment - 1], corners[segment]
+            kept[worst], corners = True, np.insert(corners, segment, worst)
             lengths = last - first
             changed = np.arange(lengths.sum()) + np.repeat(last - np.cumsum(lengths), lengths)
-            corners = np.flatnonzero(kept)
-            miss[changed] = np.abs(y[changed] - np.interp(x[changed], x[corners], y[corners]))
+            ends = np.stack([first, worst, last], axis=1).ravel()
+            miss[changed] = missed = np.abs(y[changed] - np.interp(x[changed], x[ends], y[ends]))
+            over = changed[missed > tolerance]
     return float(miss.max())
