@@ -18,7 +18,8 @@ class CheckpointFile:
         self._identity = zlib.crc32(identity.encode())
 
     def write(self, arrays: list[Floats]) -> None:
-        body = np.concatenate([[len(arrays), *map(len, arrays)], *arrays], dtype=float).tobytes()
+        lengths = struct.pack(f"{len(arrays) + 1}d", len(arrays), *map(len, arrays))
+        body = lengths + np.concatenate(arrays, dtype=float).tobytes()
         os.pwrite(self._file, struct.pack("<II", zlib.crc32(body, self._identity), len(body)) + body, 0)
 
     def read(self) -> list[Floats] | None:

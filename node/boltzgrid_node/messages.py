@@ -22,7 +22,7 @@ class Codec:
     def __init__(self, algorithm: type[Algorithm], boot: str) -> None:
         self.boot = boot
         self._fields = algorithm.fields
-        self._header = {"v": VERSION, "boot": boot}
+        self._keys = ("v", "boot", "seq", *algorithm.fields)
         header = {
             "v": Literal[1],
             "boot": Annotated[str, Field(max_length=64)],
@@ -34,11 +34,10 @@ class Codec:
         self.adapter: TypeAdapter[Any] = TypeAdapter(TypedDict("EdgeMessage", header | numbers))  # type: ignore[operator]
 
     def encode(self, seq: int, values: list[float]) -> bytes:
-        return to_json(
-            {**self._header, "seq": seq, **dict(zip(self._fields, values, strict=True))}, inf_nan_mode="null"
-        )
+        message = dict(zip(self._keys, (VERSION, self.boot, seq, *values), strict=True))
+        return to_json(message, inf_nan_mode="null")
 
     def decode(self, payload: bytes) -> tuple[str, int, list[float | None]]:
         """The boot id, the sequence number and the fields. Raises ValueError for anything else."""
-        message = self.adapter.validate_json(payload)
+        message = self.adapter.validator.validate_json(payload)
         return message["boot"], message["seq"], [message[name] for name in self._fields]

@@ -1,12 +1,10 @@
 """A node's MQTT connection: its own topics only, and it reconnects by itself.
 
-aiomqtt connects, subscribes and keeps alive. Each tick's messages go straight through the paho client
-beneath it, which saves several turns of the event loop for each.
+aiomqtt connects, subscribes and keeps alive. Each tick's messages take a fast lane beneath it.
 """
 
 import asyncio
 import logging
-import select
 import socket
 import ssl
 from collections.abc import Callable, Iterable
@@ -17,6 +15,7 @@ from aiomqtt.exceptions import MqttConnectError
 from paho.mqtt import client as paho
 
 from boltzgrid_node.config import BrokerLogin, DgConfig
+from boltzgrid_node.fast_lane import FastLane
 from boltzgrid_node.topics import edge_topic, status_topic
 
 RETRY_S = 0.1
@@ -52,7 +51,7 @@ class Transport:
         self._will = None if will is None else aiomqtt.Will(self._status_topic, will, qos=1, retain=True)
         self._client: aiomqtt.Client | None = None
         self._paho: paho.Client | None = None
-        self._readable = select.poll()
+        self._lane: FastLane | None = None
         self._closing = False
         #: Why there is no connection; None while there is one.
         self.fault: str | None = "no answer yet"
@@ -63,25 +62,27 @@ class Transport:
         #: Whether the broker has sent a status back. Most drop a forbidden one without a word.
         self.status_confirmed = False
 
+    @property
+    def connected(self) -> bool:
+        """Unlike `fault`, it shows a loss before the event loop has had its turn."""
+        return self._paho is not None and self._paho.socket() is not None
+
     def publish(self, edge: int, payload: bytes) -> None:
-        """Never waits. What cannot go now is dropped, since the next message will be newer."""
-        self._send(self._out_topics[edge], payload, retain=False)
+        self.publish_all([(edge, payload)])
 
     def publish_all(self, messages: Iterable[tuple[int, bytes]]) -> None:
-        """In one TCP segment where the system can, so that the broker wakes once."""
-        self._cork(1)
-        for edge, payload in messages:
-            self.publish(edge, payload)
-        self._cork(0)
+        """Never waits. What cannot go now is dropped, since the next message will be newer."""
+        if self._lane is not None and self._can_send():
+            self._lane.send(messages)
 
     def publish_status(self, payload: bytes) -> None:
-        self._send(self._status_topic, payload, retain=True)
+        if self._paho is not None and self._can_send():
+            self._paho.publish(self._status_topic, payload, retain=True)
 
     def drain(self) -> None:
         """Hand over the messages that have reached the socket while the event loop was held up."""
-        for _ in range(64 * len(self._in_topics)):
-            if self._paho is None or not self._readable.poll(0) or self._paho.loop_read():
-                return
+        if self._lane is not None:
+            self._lane.drain()
 
     async def shut_out(self, edge: int, seconds: float) -> None:
         """Have the broker drop an edge's messages for a while, so that no others queue behind them."""
@@ -94,7 +95,7 @@ class Transport:
 
     async def sign_off(self, status: bytes, timeout_s: float) -> None:
         """Leave a last status, and connect no more. Cancel `maintain` next."""
-        self._closing, self._paho = True, None
+        self._closing, self._paho, self._lane = True, None, None
         if self._client is not None:
             self._client._client.on_publish = self._client._on_publish
             with suppress(aiomqtt.MqttError):
@@ -108,21 +109,17 @@ class Transport:
             except* aiomqtt.MqttError as errors:
                 refusal = _refusal(errors.exceptions[0], self._login)
                 self.fault, self.refused = refusal or str(errors.exceptions[0]), refusal is not None
-                self._client = self._paho = None
+                self._client = self._paho = self._lane = None
             self.tried.set()
             await asyncio.sleep(REFUSED_RETRY_S if self.refused else RETRY_S)
 
-    def _send(self, topic: str, payload: bytes, retain: bool) -> None:
-        if (client := self._paho) is not None:
-            if client.want_write():
-                client.loop_write()
-            if not client.want_write():
-                client.publish(topic, payload, retain=retain)
-
-    def _cork(self, closed: int) -> None:
-        connection = self._paho and self._paho.socket()
-        if isinstance(connection, socket.socket) and hasattr(socket, "TCP_CORK"):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, closed)
+    def _can_send(self) -> bool:
+        """Whether all that was sent before has left."""
+        if (client := self._paho) is None or client.socket() is None:
+            return False
+        if client.want_write():
+            client.loop_write()
+        return not client.want_write()
 
     async def _serve(self) -> None:
         async with self._new_client() as client:
@@ -144,12 +141,10 @@ class Transport:
         self._client, self._paho = client, client._client
         # With nobody to tell of pending writes, paho writes at once.
         self._paho.on_socket_register_write = None
-        # Telling aiomqtt of each message sent costs more than sending it.
+        # aiomqtt did not send these messages, so it need not hear of them.
         self._paho.on_publish = None
         self._paho.disable_logger()
-        self._readable = select.poll()
-        if (connection := self._paho.socket()) is not None:
-            self._readable.register(connection, select.POLLIN)
+        self._lane = FastLane(self._paho, self._in_topics, self._out_topics, self._on_message)
 
     def _receive(self, client: paho.Client, userdata: object, message: paho.MQTTMessage) -> None:
         if message.retain:

@@ -35,7 +35,7 @@ def bits_pair(keys: Keys, ticks: Ints, stream: int) -> tuple[Bits, Bits]:
 
 def uniform(bits: Bits) -> Floats:
     """Within (0, 1)."""
-    draws = bits + 0.5
+    draws: Floats = np.add(bits, 0.5)
     draws *= 2.0**-32
     return draws
 

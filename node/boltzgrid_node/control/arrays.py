@@ -8,5 +8,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 # numpy converts a Python number anew at each use, which for a few DGs costs as much as the arithmetic.
-ZERO, HALF, ONE, FOUR = map(np.array, (0.0, 0.5, 1.0, 4.0))
-ONE_TICK = np.array(1)
+ZERO: Floats = np.array(0.0)
+HALF: Floats = np.array(0.5)
+ONE: Floats = np.array(1.0)
+FOUR: Floats = np.array(4.0)
+ONE_TICK: Ints = np.array(1)

@@ -9,7 +9,7 @@ import numpy as np
 from boltzgrid_node.control.algorithm import State
 from boltzgrid_node.control.arrays import Flags, Floats
 
-#: ρ stays within this many factors of e of its nominal value, to which it slowly returns.
+#: ρ is its nominal value times e to an exponent, which stays within these bounds and slowly returns to 0.
 _LOWEST, _HIGHEST, _RETURN = map(np.array, (-5.0, 5.0, 0.1))
 
 
@@ -39,6 +39,8 @@ class Impedance(State):
         self.flow += weight * flow_change
         of_price, of_power = np.abs(fitness_change), self.rho * np.abs(flow_change)
         lean = (of_price - of_power) / (of_price + of_power + self._quiet)
-        exponent = np.minimum(np.maximum(exponent + weight * (lean - _RETURN * exponent), _LOWEST), _HIGHEST)
-        self.set_exponent(exponent)
-        return exponent
+        moved: Floats = np.minimum(
+            np.maximum(exponent + weight * (lean - _RETURN * exponent), _LOWEST), _HIGHEST
+        )
+        self.set_exponent(moved)
+        return moved

@@ -59,7 +59,8 @@ class DelayLine:
     def __init__(self, ends: int) -> None:
         self._values = np.zeros(HISTORY_TICKS * ends)
         self._column = np.arange(ends)
-        self._ends, self._oldest = np.array(ends), np.array(HISTORY_TICKS - 1)
+        self._ends: Ints = np.array(ends)
+        self._oldest: Ints = np.array(HISTORY_TICKS - 1)
 
     def push(self, clock: Ints, values: Floats, lag: Ints) -> Floats:
         """Store `values`, and return those of `lag` ticks ago."""

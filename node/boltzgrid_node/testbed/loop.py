@@ -16,7 +16,8 @@ from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.inbox import Inbox
 from boltzgrid_node.transport import Transport
 
-LONGEST_BLOCK_S = 0.2
+LONGEST_BLOCK_S = 1.0
+_READ_BYTES = 16_384
 
 
 class TestbedNode:
@@ -29,7 +30,8 @@ class TestbedNode:
         self._transport = Transport(config, self._on_message)
         self._unheard = dict(enumerate(config.neighbours))
         self._reports: list[bytes] = []
-        self._epoch = 0.0
+        self._tick_s = config.tuning.tick_s
+        self._epoch = self._next_turn = 0.0
 
     async def serve(self) -> None:
         self._loop, self._channel = asyncio.get_running_loop(), protocol.connect(self._config.testbed)
@@ -37,18 +39,25 @@ class TestbedNode:
         async with asyncio.TaskGroup() as tasks:
             connection, unread = tasks.create_task(self._transport.maintain()), b""
             with suppress(ConnectionError):
-                while received := await self._loop.sock_recv(self._channel, 65536):
+                while received := await self._listen():
                     *lines, unread = (unread + received).split(b"\n")
-                    for command in [protocol.TO_NODE.validate_json(line) for line in lines]:
-                        await self._obey(command)
+                    for line in lines:
+                        await self._obey(protocol.read_command(line))
             connection.cancel()
+
+    async def _listen(self) -> bytes:
+        """Readings come ahead of their time, so they seldom need the event loop."""
+        try:
+            return self._channel.recv(_READ_BYTES)
+        except BlockingIOError:
+            return await self._loop.sock_recv(self._channel, _READ_BYTES)
 
     async def _obey(self, command: protocol.ToNode) -> None:
         match command:
             case protocol.Reading():
-                due = self._epoch + command.tick * self._config.tuning.tick_s
+                due = self._epoch + command.tick * self._tick_s
                 await self._sleep_until(due)
-                report = self._tick(command, missed=time.monotonic() > due + self._config.tuning.tick_s)
+                report = self._tick(command, missed=time.monotonic() > due + self._tick_s)
                 if command.steps:
                     self._publish(command)
                 # Only ticks that every node has reported are recorded, so a kill cannot spoil a replay.
@@ -59,8 +68,7 @@ class TestbedNode:
             case protocol.Start():
                 self._epoch = time.monotonic() + command.epoch - time.time()
             case protocol.Probe():
-                for edge in range(len(self._config.neighbours)):
-                    self._transport.publish(edge, PROBE)
+                self._transport.publish_all((edge, PROBE) for edge in range(len(self._config.neighbours)))
                 unheard = list(self._unheard.values())
                 readiness = protocol.Readiness(broker_fault=self._transport.fault, unheard=unheard)
                 await self._loop.sock_sendall(self._channel, readiness.encode())
@@ -68,10 +76,14 @@ class TestbedNode:
     async def _sleep_until(self, due: float) -> None:
         """A plain sleep wakes the process once a tick and on time; the event loop would do neither.
 
-        The loop still gets its turn with each new batch of readings, and all the time while reconnecting.
+        The loop gets all the time while reconnecting, and otherwise a turn now and then to keep alive.
         """
-        if (wait_s := due - time.monotonic()) > LONGEST_BLOCK_S or self._transport.fault is not None:
+        wait_s = due - time.monotonic()
+        if wait_s > LONGEST_BLOCK_S or not self._transport.connected:
             await asyncio.sleep(wait_s - 0.002)
+        elif due >= self._next_turn:
+            self._next_turn = due + LONGEST_BLOCK_S
+            await asyncio.sleep(0)
         time.sleep(max(due - time.monotonic(), 0.0))
         self._transport.drain()
 

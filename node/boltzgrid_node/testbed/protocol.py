@@ -1,13 +1,15 @@
 """The testbed's own channel: JSON lines over TCP, after a first line with the peer's token.
 
 It is never faulted and bypasses the broker, so an outage freezes neither the plant nor the record.
+Readings and reports, of which there are thousands a second, are bare arrays. All other lines are objects.
 """
 
 import socket
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic_core import from_json, to_json
 
 from boltzgrid_node.config import ChannelLogin
 from boltzgrid_node.control.costs import Cost
@@ -40,10 +42,9 @@ class Start(Line):
     epoch: float
 
 
-class Reading(Line):
+class Reading(NamedTuple):
     """To a node, some ticks ahead: the whole state of its device and its links in one tick."""
 
-    kind: Literal["reading"] = "reading"
     tick: int
     #: How often its own clock ticks in this tick of the world's.
     steps: int
@@ -59,15 +60,17 @@ class Reading(Line):
     #: The edges on which it sends nothing in this tick.
     mute: list[int]
     #: Whether to send its reports now. If not, they wait and go together, which is far cheaper.
-    urgent: bool = True
+    urgent: bool
     #: Whether someone is watching the flows.
-    report_flows: bool = False
+    report_flows: bool
+
+    def encode(self) -> bytes:
+        return to_json(self) + b"\n"
 
 
-class Report(Line):
+class Report(NamedTuple):
     """From a node, for every reading."""
 
-    kind: Literal["report"] = "report"
     tick: int
     setpoint: float
     missed: bool
@@ -76,7 +79,10 @@ class Report(Line):
     #: (edge, tick of sending, delay in effect, late) of each message that came in and is not dropped.
     delivered: list[tuple[int, int, int, bool]]
     #: Per edge, if asked for and the algorithm has flows: the power that it makes for that neighbour.
-    flows: list[float] | None = None
+    flows: list[float] | None
+
+    def encode(self) -> bytes:
+        return to_json(self) + b"\n"
 
 
 class Order(Line):
@@ -95,11 +101,20 @@ class Exited(Line):
 
 
 ToNode = Probe | Start | Reading
-ToOrchestrator = Readiness | Report | Exited
-TO_NODE: TypeAdapter[ToNode] = TypeAdapter(Annotated[ToNode, Field(discriminator="kind")])
-TO_ORCHESTRATOR: TypeAdapter[ToOrchestrator] = TypeAdapter(
-    Annotated[ToOrchestrator, Field(discriminator="kind")]
-)
+ToOrchestrator = Readiness | Exited
+_TO_NODE: TypeAdapter[Probe | Start] = TypeAdapter(Annotated[Probe | Start, Field(discriminator="kind")])
+
+
+def read_command(line: bytes) -> ToNode:
+    if not line.startswith(b"["):
+        return _TO_NODE.validate_json(line)
+    reading = Reading._make(from_json(line))
+    return reading if reading.cost is None else reading._replace(cost=Cost.model_validate(reading.cost))
+
+
+def read_report(line: bytes) -> Report | None:
+    """None if the line is something else."""
+    return Report._make(from_json(line)) if line.startswith(b"[") else None
 
 
 def connect(login: ChannelLogin, patience_s: float = 0.0) -> socket.socket:

@@ -54,7 +54,7 @@ class Relay:
             sides = [tasks.create_task(side.maintain()) for side in (self._inside, self._outside)]
             with suppress(ConnectionError):
                 while line := await lines.readline():
-                    command = protocol.TO_NODE.validate_json(line)
+                    command = protocol.read_command(line)
                     if isinstance(command, protocol.Reading):
                         await self._tick(command)
                     elif isinstance(command, protocol.Start):
@@ -113,9 +113,11 @@ class Relay:
                 flows=self._flows if reading.report_flows else None,
             )
         )
-        for edge, fields in messages.items():
-            if edge not in reading.mute:
-                self._inside.publish(edge, self._payload(tick, fields))
+        self._inside.publish_all(
+            (edge, self._payload(tick, fields))
+            for edge, fields in messages.items()
+            if edge not in reading.mute
+        )
 
     def _payload(self, tick: int, fields: Fields) -> bytes:
         """Saturated, as the protocol promises the DG and as the testbed's own nodes do not."""
@@ -126,7 +128,7 @@ class Relay:
             for edge, fields in messages.items():
                 self._flows[edge] = math.nan if (flow := fields[self._flow_field]) is None else flow
 
-    def _say(self, line: protocol.Line) -> None:
+    def _say(self, line: protocol.Line | protocol.Report) -> None:
         self._channel.write(line.encode())
 
     def _on_message(self, edge: int, payload: bytes) -> None:

@@ -70,7 +70,7 @@ class Peers:
         token, child = self._place[process]
         self._write(token, protocol.Order(kind="kill", child=child))
 
-    def tell(self, dg: int, line: protocol.Line) -> None:
+    def tell(self, dg: int, line: protocol.ToNode) -> None:
         self._write(self._roster.nodes[dg], line)
 
     def fail(self, message: str) -> None:
@@ -110,10 +110,15 @@ class Peers:
             if dg is not None and self.life[dg] is Life.LAUNCHED:
                 self.life[dg] = Life.UP
             self.wake()
+            unread = b""  # What is left here at the end is a line that a kill cut short.
             with suppress(ConnectionError):
-                async for line in reader:
-                    if line.endswith(b"\n"):  # A kill can cut a line short.
-                        self._hear(FROM_PEER.validate_json(line), dg, processes)
+                while received := await reader.read(protocol.MAX_LINE_BYTES):
+                    *lines, unread = (unread + received).split(b"\n")
+                    for line in lines:
+                        if dg is not None and (report := protocol.read_report(line)) is not None:
+                            self._on_report(dg, report)
+                        else:
+                            self._hear(FROM_PEER.validate_json(line), dg, processes)
             # A node's death is reported by its supervisor, which knows the cause.
             if processes:
                 self.fail(f"the supervisor of {self.name(processes[0])} died")
@@ -125,8 +130,6 @@ class Peers:
             if self.life[process] is not Life.KILLED:
                 self.fail(f"{self.name(process)} {_manner_of_death(line)}")
             self.life[process] = Life.DOWN
-        elif dg is not None and isinstance(line, protocol.Report):
-            self._on_report(dg, line)
         elif dg is not None and isinstance(line, protocol.Readiness):
             self.readiness[dg] = line
         elif dg is not None and isinstance(line, Answer):
@@ -134,7 +137,7 @@ class Peers:
         elif dg is not None and isinstance(line, Joined):
             self.joined.add(dg)
 
-    def _write(self, token: str, line: protocol.Line) -> None:
+    def _write(self, token: str, line: protocol.ToNode | protocol.Order) -> None:
         if not (writer := self._writers[token]).is_closing():
             writer.write(line.encode())
 

@@ -40,11 +40,11 @@ class Envelope:
         """`block` has the axes bucket, tick and series."""
         length = block.shape[1]
         places = np.arange(length, dtype=np.min_scalar_type(length))[:, None]
-        first_ticks = first_ticks.astype(np.int32)[:, None]
+        starts = first_ticks.astype(np.int32)[:, None]
         low, high = np.fmin.reduce(block, 1, keepdims=True), np.fmax.reduce(block, 1, keepdims=True)
         # Of equal samples one side takes the first and one the last, so a flat bucket keeps its ends.
-        low_at = first_ticks + (length - 1) - ((block == low) * places[::-1]).max(axis=1)
-        high_at = first_ticks + ((block == high) * places).max(axis=1)
+        low_at = starts + (length - 1) - ((block == low) * places[::-1]).max(axis=1)
+        high_at = starts + ((block == high) * places).max(axis=1)
         lower, higher = low[:, 0] < self._low[buckets], high[:, 0] >= self._high[buckets]
         np.copyto(self._low[buckets], low[:, 0], where=lower)
         np.copyto(self._low_at[buckets], low_at, where=lower)

@@ -72,6 +72,5 @@ def _tunings_of(scenarios: Sequence[Scenario]) -> Iterator[Tuning]:
     """A sweep's copies of one scenario, which share all their parts but the seed, are tuned only once."""
     parts = [name for name in Scenario.model_fields if name != "seed"]
     for _, copies in groupby(scenarios, lambda scenario: [id(getattr(scenario, name)) for name in parts]):
-        tuning = tuning_of(next(copies))
-        yield tuning
-        yield from (tuning for _ in copies)
+        alike = list(copies)
+        yield from [tuning_of(alike[0])] * len(alike)
