@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import Cost, Number
 
+PASSWORD_VARIABLE = "BOLTZGRID_BROKER_PASSWORD"
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)

@@ -27,7 +27,8 @@ class Node:
         self.codec = Codec(algorithm, boot=secrets.token_hex(4))
         self._generator: tuple[float, float, Cost] | None = None
         self.set_generator(config.p_min, config.p_max, config.cost)
-        identity = repr((config.grid, config.name, config.neighbours, config.algorithm))
+        # Under other constants, such as after a change of unit, the stored numbers would mean something else.
+        identity = config.model_dump_json(include={"grid", "name", "neighbours", "algorithm", "tuning"})
         self._checkpoint = CheckpointFile(checkpoint_path, identity)
         stored = self._checkpoint.read()
         #: Whether it took up the state of an earlier process.

@@ -4,8 +4,6 @@ aiomqtt connects, subscribes and keeps alive. Each tick's messages take a fast l
 """
 
 import asyncio
-import logging
-import socket
 import ssl
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,16 +14,21 @@ from paho.mqtt import client as paho
 
 from boltzgrid_node.config import BrokerLogin, DgConfig
 from boltzgrid_node.fast_lane import FastLane
+from boltzgrid_node.login import (
+    BAD_LOGIN,
+    certificate_untrusted,
+    login_refused,
+    new_client,
+    reading_denied,
+    tls_context,
+)
 from boltzgrid_node.topics import edge_topic, status_topic
 
 RETRY_S = 0.1
 #: After a refusal, which only a person can mend.
 REFUSED_RETRY_S = 2.0
-TIMEOUT_S = 5
-#: MQTT's codes for a wrong login, and the first that denies a subscription.
-_BAD_LOGIN, _DENIED = (134, 135), 128
-#: aiomqtt logs what `fault` reports anyway, many times a second while a broker is down.
-_QUIET = logging.Logger("mqtt", logging.CRITICAL)
+#: MQTT's first code that denies a subscription.
+_DENIED = 128
 
 
 class SubscriptionDeniedError(aiomqtt.MqttError):
@@ -122,7 +125,10 @@ class Transport:
         return not client.want_write()
 
     async def _serve(self) -> None:
-        async with self._new_client() as client:
+        client = new_client(self._login, self._tls, self._will)
+        # Passed on at once: in aiomqtt's queue, messages could pile up, or miss their tick.
+        client._client.on_message = self._receive
+        async with client:
             for topic in self._in_topics:
                 (code,) = await client.subscribe(topic)
                 if getattr(code, "value", code) >= _DENIED:
@@ -154,45 +160,13 @@ class Transport:
         elif message.topic == self._status_topic:
             self.status_confirmed = True
 
-    def _new_client(self) -> aiomqtt.Client:
-        """A new one for each attempt: a used one enters even when the broker refuses it."""
-        login = self._login
-        options = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
-        if hasattr(socket, "TCP_USER_TIMEOUT"):
-            # Otherwise TCP backs off for minutes in a partition, and then delivers all that is long outdated.
-            options.append((socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * login.keepalive_s))
-        client = aiomqtt.Client(
-            login.host,
-            login.port,
-            username=login.username,
-            password=login.password,
-            identifier=login.client_id,
-            tls_context=self._tls,
-            will=self._will,
-            keepalive=login.keepalive_s,
-            timeout=TIMEOUT_S,
-            logger=_QUIET,
-            socket_options=options,
-        )
-        # Passed on at once: in aiomqtt's queue, messages could pile up, or miss their tick.
-        client._client.on_message = self._receive
-        return client
-
-
-def tls_context(login: BrokerLogin) -> ssl.SSLContext | None:
-    """It always verifies the broker's certificate and name."""
-    return ssl.create_default_context(cafile=login.ca_file) if login.tls else None
-
 
 def _refusal(error: BaseException, login: BrokerLogin) -> str | None:
     """The cause and the remedy, if the error is a refusal."""
     if isinstance(error, SubscriptionDeniedError):
-        return f"its ACL does not let the user {login.username!r} read {error}; add that entry"
-    if isinstance(error, MqttConnectError) and getattr(error.rc, "value", None) in _BAD_LOGIN:
-        return f"not authorized: it refused the user name {login.username!r} or the password; check both"
-    if isinstance(cause := error.__context__, ssl.SSLCertVerificationError):
-        return (
-            f"its TLS certificate is not trusted ({cause.verify_message.rstrip('.')}); it must be for "
-            f"{login.host!r}, and signed by {login.ca_file or 'an authority that this system trusts'}"
-        )
+        return reading_denied(login, str(error))
+    if isinstance(error, MqttConnectError) and getattr(error.rc, "value", None) in BAD_LOGIN:
+        return login_refused(login)
+    if isinstance(error.__context__, ssl.SSLCertVerificationError):
+        return certificate_untrusted(login, error.__context__)
     return None

@@ -9,7 +9,7 @@ import pytest
 
 from boltzgrid.field.certificates import issue_certificates
 from boltzgrid_broker.launch import free_port
-from boltzgrid_node.standalone.loading import PASSWORD_VARIABLE
+from boltzgrid_node.config import PASSWORD_VARIABLE
 from standalone.field_site import OPTIMUM, site  # noqa: F401
 from support import ROOT, THREE_UNITS, needs_mosquitto, summary_of, wait_until
 

@@ -15,8 +15,8 @@ from boltzgrid_node.control.wire import LARGEST, sendable
 _LIBRARIES = ("boltzgrid", "boltzgrid_node", "contextlib", "importlib", "numpy", "scipy")
 
 
-class AlgorithmError(ChildProcessError):
-    """A user's code failed. The message says all, and like any OSError it is shown without our frames."""
+class AlgorithmError(RuntimeError):
+    """A user's code failed. The message says all, so it is shown without our frames."""
 
 
 class WrongShapeError(AlgorithmError):

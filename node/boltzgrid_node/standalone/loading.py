@@ -12,12 +12,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from boltzgrid_node.algorithms import ALGORITHMS, find_algorithm
-from boltzgrid_node.config import Settings
+from boltzgrid_node.config import PASSWORD_VARIABLE, Settings
+from boltzgrid_node.login import tls_context
 from boltzgrid_node.standalone.config import FieldLogin, ObserverConfig, StandaloneConfig
 from boltzgrid_node.topics import topic_level
-from boltzgrid_node.transport import tls_context
 
-PASSWORD_VARIABLE = "BOLTZGRID_BROKER_PASSWORD"
 MAX_FILE_BYTES = 2**20
 _SHOWN = 5
 _Model = TypeVar("_Model", bound=Settings)

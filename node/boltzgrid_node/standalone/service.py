@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import uvloop
 
+from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.devices import Device
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
@@ -116,10 +117,11 @@ def run_standalone(config: StandaloneConfig, checkpoint_path: Path, device: Devi
         log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, kind)
         try:
             uvloop.run(Service(config, device, checkpoint_path).serve())
-        except ExceptionGroup as errors:
-            cause = errors.exceptions[0]
+        except (ExceptionGroup, AlgorithmError) as error:
+            cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             if isinstance(cause, DivergedError):
                 checkpoint_path.unlink()  # Or else every restart would resume from it.
+            if isinstance(cause, DivergedError | AlgorithmError):
                 raise NodeError(str(cause)) from None
             raise cause from None
 

@@ -33,9 +33,6 @@ class Station:
         self._watts = WATTS_PER[config.unit]
         tuning = config.secondary.applied_to(config.tuning) if config.secondary else config.tuning
         self._node = Node(config.model_copy(update={"tuning": tuning}), checkpoint_path)
-        if config.secondary is None:
-            # A checkpoint may be from when it was on, and nothing would ever undo what it had added.
-            self._node.controller.integral[0] = 0.0
         self._constants = Constants([tuning], [1])
         self._rated = Fleet.of([config.p_min], [config.p_max], [config.cost.pieces(config.p_max)])
         algorithm = type(self._node.controller.algorithm)

@@ -1,14 +1,13 @@
 """A relay's side towards its external DG: a connection of its own, on which nothing is trusted."""
 
 import asyncio
-import logging
-import socket
 from collections import Counter
 from contextlib import suppress
 
 import aiomqtt
 from pydantic import ValidationError
 
+from boltzgrid_node.login import new_client
 from boltzgrid_node.messages import PROBE, Codec
 from boltzgrid_node.standalone.bounds import Bounds
 from boltzgrid_node.standalone.gate import MAX_PAYLOAD_BYTES, Gate, Reason
@@ -42,18 +41,9 @@ class Outside:
         self.ignored: Counter[str] = Counter()
 
     async def maintain(self) -> None:
-        login = self._login
         while True:
             try:
-                async with aiomqtt.Client(
-                    login.host,
-                    login.port,
-                    username=login.username,
-                    password=login.password,
-                    identifier=login.client_id,
-                    logger=logging.Logger("mqtt", logging.CRITICAL),
-                    socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-                ) as client:
+                async with new_client(self._login, tls=None) as client:
                     for topic in self._number_of:
                         await client.subscribe(topic)
                     self._client, self.fault = client, None

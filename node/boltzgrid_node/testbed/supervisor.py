@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from boltzgrid_node.config import ChannelLogin, Settings
+from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.testbed import protocol
 
 _LAST_WORDS_BYTES = 4000
@@ -107,7 +108,8 @@ class Supervisor:
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
             # An error of the system, such as a program that is not there, has no line worth showing.
-            traceback.print_exception(error, limit=0 if isinstance(error, OSError) else -3, chain=False)
+            frames = 0 if isinstance(error, OSError | AlgorithmError) else -3
+            traceback.print_exception(error, limit=frames, chain=False)
             os._exit(1)
         os._exit(0)
 

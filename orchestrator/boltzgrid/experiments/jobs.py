@@ -60,7 +60,7 @@ def run_job(job: Job) -> list[Row]:
 def row_of(summary: Summary, scenario: Scenario) -> Row:
     """The summary's scalar keys, its counts of messages, and the notes that the run itself added."""
     return {
-        **{key: value for key, value in summary.items() if not isinstance(value, dict | list)},
+        **{key: value for key, value in summary.items() if not isinstance(value, (dict, list))},
         **{f"messages_{key}": count for key, count in summary["messages"].items()},
         "notes": " ".join(note for note in summary["notes"] if note not in scenario.notes),
     }

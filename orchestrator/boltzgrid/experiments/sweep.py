@@ -81,8 +81,8 @@ def sweep(
 
 def _live_limits(broker: str) -> tuple[str, Callable[[Scenario], None]]:
     """The broker's name, without any password, and the check that a scenario can run live on it."""
+    from boltzgrid.live.broker_choice import choose_broker
     from boltzgrid.live.local import check_runs_locally
-    from boltzgrid.live.provision import choose_broker
 
     chosen = choose_broker(broker)
     name = chosen if isinstance(chosen, str) else f"{chosen.host}:{chosen.port}"

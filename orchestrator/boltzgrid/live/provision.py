@@ -1,27 +1,20 @@
 """Gives each process of a testbed its configuration and its own fresh secrets."""
 
-import os
 import secrets
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Literal
-from urllib.parse import unquote, urlsplit
 
 import tomli_w
 from pydantic import BaseModel
 
-from boltzgrid.errors import InputError, RunError
-from boltzgrid.scenario.base import suggestion
 from boltzgrid.world.layout import Layout
 from boltzgrid_broker.access import Account, accounts_for, new_password
-from boltzgrid_broker.launch import find_mosquitto, write_secret
+from boltzgrid_broker.launch import write_secret
 from boltzgrid_node.algorithms import PLUGINS
 from boltzgrid_node.config import BrokerLogin, ChannelLogin, NodeConfig, Settings
 from boltzgrid_node.testbed.external import Credentials, RelayConfig, outer_topics
 
-BrokerKind = Literal["mosquitto", "embedded"]
-PASSWORD_VARIABLE = "BOLTZGRID_BROKER_PASSWORD"
 #: Stands for the broker where a number otherwise stands for a DG.
 BROKER = -1
 
@@ -37,45 +30,6 @@ class Roster(Settings):
     broker_name: str
     #: The DGs for which a relay calls.
     external: list[int] = []
-
-
-def choose_broker(choice: str) -> BrokerKind | BrokerLogin:
-    """What --broker means: a broker to start, or the login to someone else's."""
-    if "://" in choice:
-        return _login_of(choice)
-    if choice == "auto":
-        return "mosquitto" if find_mosquitto() else "embedded"
-    if choice == "embedded":
-        return "embedded"
-    if choice != "mosquitto":
-        kinds = ["auto", "embedded", "mosquitto"]
-        raise InputError(
-            f"--broker: is neither a kind of broker nor a URL mqtt://HOST:PORT; {suggestion(choice, kinds)}"
-        )
-    if find_mosquitto() is None:
-        raise RunError("the broker Mosquitto is not installed; install it, or use --broker embedded")
-    return "mosquitto"
-
-
-def _login_of(url: str) -> BrokerLogin:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname:
-            raise ValueError
-        port = parts.port or (8883 if parts.scheme == "mqtts" else 1883)
-    except ValueError:
-        # The URL may hold a password, so it is not repeated.
-        raise InputError(
-            "--broker: write the URL as mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS"
-        ) from None
-    return BrokerLogin(
-        host=parts.hostname,
-        port=port,
-        client_id="",
-        username=unquote(parts.username) if parts.username else None,
-        password=unquote(parts.password) if parts.password else os.environ.get(PASSWORD_VARIABLE),
-        tls=parts.scheme == "mqtts",
-    )
 
 
 @dataclass

@@ -9,12 +9,11 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from boltzgrid_node.login import BAD_LOGIN, certificate_untrusted, login_refused, reading_denied, tls_context
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.topics import status_topic
-from boltzgrid_node.transport import tls_context
 
 RETRY_S = 1.0
-_BAD_LOGIN = (134, 135)
 
 
 class Subscription:
@@ -54,16 +53,13 @@ class Subscription:
             self._client.connect(login.host, login.port, login.keepalive_s)
             self._open = True
         except ssl.SSLCertVerificationError as error:
-            remedy = "check broker.host and broker.ca_file"
-            self._fail(f"its TLS certificate is not trusted ({error.verify_message}); {remedy}", refused=True)
+            self._fail(certificate_untrusted(login, error), refused=True)
         except OSError as error:
             self._fail(error.strerror or str(error))
 
     def _on_connect(self, client: mqtt.Client, _: Any, __: Any, code: ReasonCode, ___: Any) -> None:
-        if code.value in _BAD_LOGIN:
-            self._fail(
-                f"it refused the user {self._login.username!r} or the password; check both", refused=True
-            )
+        if code.value in BAD_LOGIN:
+            self._fail(login_refused(self._login), refused=True)
         elif code.is_failure:
             self._fail(str(code))
         else:
@@ -72,7 +68,7 @@ class Subscription:
 
     def _on_subscribe(self, client: mqtt.Client, _: Any, __: int, codes: list[ReasonCode], ___: Any) -> None:
         if codes[0].is_failure:
-            self._fail(f"its ACL does not let this user read {self.topics}; add that entry", refused=True)
+            self._fail(reading_denied(self._login, self.topics), refused=True)
 
     def _fail(self, fault: str, refused: bool = False) -> None:
         self._open = self.connected = False
