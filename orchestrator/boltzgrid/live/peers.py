@@ -70,8 +70,8 @@ class Peers:
         token, child = self._place[process]
         self._write(token, protocol.Order(kind="kill", child=child))
 
-    def tell(self, dg: int, line: protocol.ToNode) -> None:
-        self._write(self._roster.nodes[dg], line)
+    def tell(self, dg: int, *lines: protocol.ToNode) -> None:
+        self._write(self._roster.nodes[dg], *lines)
 
     def fail(self, message: str) -> None:
         """Make `wait_for` raise. The first failure is the cause; later ones are its effects."""
@@ -84,11 +84,12 @@ class Peers:
 
     async def wait_for(self, condition: Callable[[], bool], timeout_s: float) -> bool:
         """Whether `condition`, tried at each `wake`, came to hold in time. Raises if a process failed."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                while self._failure is None and not condition():
-                    self._news.clear()
-                    await self._news.wait()
+        if not condition():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_s):
+                    while self._failure is None and not condition():
+                        self._news.clear()
+                        await self._news.wait()
         if self._failure is not None:
             raise self._failure
         return condition()
@@ -137,9 +138,9 @@ class Peers:
         elif dg is not None and isinstance(line, Joined):
             self.joined.add(dg)
 
-    def _write(self, token: str, line: protocol.ToNode | protocol.Order) -> None:
+    def _write(self, token: str, *lines: protocol.ToNode | protocol.Order) -> None:
         if not (writer := self._writers[token]).is_closing():
-            writer.write(line.encode())
+            writer.write(b"".join([line.encode() for line in lines]))
 
 
 def _manner_of_death(exited: protocol.Exited) -> str:

@@ -4,7 +4,9 @@ import asyncio
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -54,6 +56,7 @@ class Session:
         #: Per end: the newest flow, or NaN. Nodes report them only once a watcher has put an array here.
         self.flows: Floats | None = None
         self._ledger = Ledger(layout)
+        self._ends_at = list(starmap(slice, pairwise(layout.first_end.tolist())))
         sensor_delay = layout.scenarios[0].sensor_delay_ticks
         self._lead = sensor_delay or max(whole_ticks(LEAD_S, layout.tick_s), 2)
         #: Without a plant, readings and reports travel a stretch at a time, which spares most wake-ups.
@@ -90,11 +93,7 @@ class Session:
         return self._ledger.rows.get(self.ticks_done, (None, 0))[1] == 0
 
     async def _play(self, tick: int) -> None:
-        while self._ticks_issued <= min(tick + self._lead, self.ticks - 1) or (
-            self._in_batches and self._ticks_issued < self.world.planned_ticks
-        ):
-            self._issue(self._ticks_issued)
-            self._ticks_issued += 1
+        self._send_readings(up_to=min(tick + self._lead, self.ticks - 1))
         self._record()
         (entry, row), awaited = self._ledger.rows[tick], self._ledger.awaited[tick]
         wait_s = self._epoch + tick * self.layout.tick_s - time.monotonic()
@@ -122,7 +121,18 @@ class Session:
         elif not broker_down and self.peers.life.get(BROKER) is Life.DOWN:
             self.peers.launch(BROKER)
 
-    def _issue(self, tick: int) -> None:
+    def _send_readings(self, up_to: int) -> None:
+        readings: defaultdict[int, list[protocol.Reading]] = defaultdict(list)
+        while self._ticks_issued <= up_to or (
+            self._in_batches and self._ticks_issued < self.world.planned_ticks
+        ):
+            for dg, reading in self._issue(self._ticks_issued):
+                readings[dg].append(reading)
+            self._ticks_issued += 1
+        for dg, of_dg in readings.items():
+            self.peers.tell(dg, *of_dg)
+
+    def _issue(self, tick: int) -> Iterator[tuple[int, protocol.Reading]]:
         if tick == self.world.planned_ticks:
             stop = min(tick + whole_ticks(STRETCH_S, self.layout.tick_s), self.ticks)
             with self.planning:
@@ -141,7 +151,7 @@ class Session:
         copy_delays = None if stretch.copy_delay is None else stretch.copy_delay[row].tolist()
         report_flows = self.flows is not None and row == 0
         for dg in self._taking_part:
-            ends = layout.ends_at(dg)
+            ends = self._ends_at[dg]
             reading = protocol.Reading(
                 tick=tick,
                 steps=steps[dg],
@@ -156,7 +166,7 @@ class Session:
                 urgent=not self._in_batches or tick == stretch.stop - 1,
                 report_flows=report_flows,
             )
-            self.peers.tell(dg, reading)
+            yield dg, reading
 
     def _muster(self, tick: int, steps: np.ndarray) -> None:
         """Decide who takes part in a tick. A DG stays `CRASHED` in `steps` until its new process is there."""
