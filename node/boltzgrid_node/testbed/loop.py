@@ -1,6 +1,7 @@
 """A testbed node's tick loop. It ends when the orchestrator closes the channel, or dies."""
 
 import asyncio
+import select
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -46,7 +47,9 @@ class TestbedNode:
             connection.cancel()
 
     async def _listen(self) -> bytes:
-        """Readings come ahead of their time, so they seldom need the event loop."""
+        """In the event loop, each neighbour's message would wake a node that waits for its readings."""
+        if self._epoch and self._transport.connected:
+            select.select([self._channel], [], [], LONGEST_BLOCK_S)
         try:
             return self._channel.recv(_READ_BYTES)
         except BlockingIOError:
