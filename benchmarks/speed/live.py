@@ -18,7 +18,7 @@ from boltzgrid_broker.launch import find_mosquitto, free_port
 
 HERE = Path(__file__).parent
 #: Tick lengths to try, in ms, down to where neither side keeps up.
-LADDER_MS = (5, 4, 3, 2.5, 2, 1.6, 1.25, 1, 0.8, 0.64, 0.5, 0.4)
+LADDER_MS = (5, 4.5, 4, 3.6, 3.2, 2.8, 2.5, 2.25, 2, 1.8, 1.6, 1.4, 1.25, 1.1, 1, 0.9, 0.8, 0.7, 0.6, 0.5)
 
 
 @dataclass

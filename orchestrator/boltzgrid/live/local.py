@@ -129,12 +129,13 @@ def _configure(
 
 @contextmanager
 def _supervisor(config: Path) -> Iterator[subprocess.Popen[bytes]]:
-    # In a session of its own, Ctrl-C reaches the orchestrator alone, which then ends the run in good order.
+    # In a group of its own, Ctrl-C reaches the orchestrator alone, which then ends the run in good order.
+    # A whole session would have Linux give all the nodes together only as much time as the orchestrator.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "boltzgrid_node.testbed.supervisor", str(config)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        start_new_session=True,
+        process_group=0,
         # OpenBLAS's threads would not survive a fork, and are not needed.
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )

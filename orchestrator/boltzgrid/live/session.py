@@ -1,6 +1,7 @@
 """A live run from tick 0 on: hands out readings, enacts faults, and records what the nodes report."""
 
 import asyncio
+import os
 import socket
 import threading
 import time
@@ -33,6 +34,8 @@ SUMMARY_EVERY_S = 0.5
 LEAD_S = 0.2
 #: A node that is this far behind has hung.
 SILENCE_S = 10
+#: Handling a stretch can take longer than a tick that is shorter than this.
+SHORT_TICK_S = 0.005
 
 
 class Session:
@@ -77,6 +80,8 @@ class Session:
             await await_external(
                 self.peers, self.layout.scenarios[0].names, self.invitations, lambda: self.stop_requested
             )
+            if self._in_batches and self.layout.tick_s < SHORT_TICK_S:
+                os.nice(10)  # Of this thread. It works well ahead, so it can give way to the nodes.
             lead_in_s = 0.05 + 0.001 * self.layout.size
             self._epoch, self._start = (
                 time.monotonic() + lead_in_s,
