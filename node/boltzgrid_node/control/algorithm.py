@@ -29,6 +29,13 @@ class Inputs:
     fresh: Flags
     #: Per end: the ticks since it was new; inf before the first.
     silence: Floats
+    #: The numbers of the ends that are not `fresh`.
+    stale: Ints
+
+    def where_fresh(self, new: Floats, old: Floats) -> Floats:
+        """np.where(fresh, new, old) in a third of the time, by writing into `new`."""
+        new[self.stale] = old[self.stale]
+        return new
 
 
 class State:

@@ -76,7 +76,7 @@ class Bbdrd(Algorithm):
         # The rules for silence and restarts cost as much as the step itself, and rarely apply.
         calm = not np.count_nonzero(held | was_held) and len(held) > 0
         if calm:
-            self.agreed = np.where(now.fresh, HALF * (self.flow - their_flow), self.agreed)
+            self.agreed = now.where_fresh(HALF * (self.flow - their_flow), self.agreed)
         else:
             their_flow, waiting = self._mind_silence(now, their_flow, they_are_deaf != 0, was_deaf)
             their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
@@ -96,7 +96,9 @@ class Bbdrd(Algorithm):
         rho = self.impedance.rho
         wave = self.edge_fitness - rho * self.flow
         wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
-        self.anchor = np.where(now.fresh if calm else now.fresh | held, self.flow, self.anchor)
+        self.anchor = now.where_fresh(self.flow.copy(), self.anchor)
+        if not calm:
+            self.anchor[held] = self.flow[held]
         resistance = ONE / (edges.own(self._rate * self.mass) * np.fmax(their_share, _LEAST_SHARE))
         conductance = ONE / (rho + resistance)
         offer = (resistance * self.anchor - wave) * conductance

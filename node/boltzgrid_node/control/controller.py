@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Algorithm, Inputs, State
-from boltzgrid_node.control.arrays import ONE, ONE_TICK, ZERO, Flags, Floats, Ints
+from boltzgrid_node.control.arrays import ONE, ONE_TICK, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
@@ -70,9 +70,9 @@ class Controller(State):
         self._has_checkpoint[:] = True
 
     def _step(self, fleet: Fleet, load: Floats, frequency_error: Floats | None, active: Flags | None) -> None:
-        self.silence = np.where(self.fresh, ZERO, self.silence)
-        tau = self._constants.tau(self.age)
-        now = Inputs(fleet, load + self.integral, tau, self.age, self.heard, self.fresh, self.silence)
+        tau, (stale,) = self._constants.tau(self.age), (~self.fresh).nonzero()
+        now = Inputs(fleet, load + self.integral, tau, self.age, self.heard, self.fresh, self.silence, stale)
+        self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)
         before = None if active is None or active.all() else self._snapshot()

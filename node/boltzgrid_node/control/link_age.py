@@ -65,7 +65,7 @@ class DelayLine:
     def push(self, clock: Ints, values: Floats, lag: Ints) -> Floats:
         """Store `values`, and return those of `lag` ticks ago."""
         self._values[self._slot(clock)] = values
-        return self._values[self._slot(clock - np.minimum(lag, self._oldest))]
+        return self._values.take(self._slot(clock - np.minimum(lag, self._oldest)))
 
     def _slot(self, clock: Ints) -> Ints:
         return (clock & self._oldest) * self._ends + self._column

@@ -108,7 +108,7 @@ def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.Re
         with pq.ParquetFile(path) as file:
             # One reader for the whole file would hold on to all that it has read.
             for group in range(file.num_row_groups):
-                yield from file.read_row_group(group, columns, use_threads=False).to_batches()
+                yield from file.read_row_group(group, columns).to_batches()
     elif _journal_of(path).exists():
         yield from (select(batch, columns) for batch in _read_journal(path))
 

@@ -20,7 +20,7 @@ MAX_SETTLING_TICKS = 20_000
 #: It can end only at multiples of this, so that its length does not depend on its batch.
 CHECK_EVERY_TICKS = 50
 #: Messages per stretch: enough to spread numpy's overhead, few enough to stay in the cache.
-STRETCH_MESSAGES = 200_000
+STRETCH_MESSAGES = 400_000
 
 
 def last_event_tick(scenario: Scenario) -> int:
