@@ -64,8 +64,7 @@ class DelayLine:
 
     def push(self, clock: Ints, values: Floats, lag: Ints) -> Floats:
         """Store `values`, and return those of `lag` ticks ago."""
-        self._values[self._slot(clock)] = values
-        return self._values.take(self._slot(clock - np.minimum(lag, self._oldest)))
-
-    def _slot(self, clock: Ints) -> Ints:
-        return (clock & self._oldest) * self._ends + self._column
+        cells = (clock & self._oldest) * self._ends + self._column
+        self._values[cells] = values
+        # A negative index counts from the end, which closes the ring.
+        return self._values.take(cells - np.minimum(lag, self._oldest) * self._ends)

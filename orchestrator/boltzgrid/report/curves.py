@@ -45,7 +45,7 @@ class Curves:
 
 def curves_of(result: Result, runs: int = 1) -> Curves:
     """`runs` is how many share the page."""
-    summary, size = result.summary, len(result.scenario.generators)
+    summary, size, capacity = result.summary, len(result.scenario.generators), result.scenario.capacity
     ticks, tick_s = summary["ticks"], summary["tick_ms"] / 1000
     events = [round(event["at_s"] / tick_s) for event in summary["events"]]
     pieces = read_ticks(result, [*PER_DG, "load", "distance", "frequency_hz"])
@@ -55,11 +55,8 @@ def curves_of(result: Result, runs: int = 1) -> Curves:
     buckets = min(max(CANDIDATE_POINTS // (2 * size * len(columns)), FEWEST_BUCKETS), MOST_BUCKETS)
     grid_starts, dg_starts = bucket_starts(ticks, MOST_BUCKETS, events), bucket_starts(ticks, buckets, events)
     per_dg = {name: Envelope(dg_starts, size) for name in columns}
-    whole_grid: dict[str, Envelope] = {}
-
-    def curve(envelope: Envelope) -> tuple[Floats, Floats]:
-        at, values = envelope.samples()
-        return np.round(at[0] * tick_s, 9), values[0]
+    grid_names = list(_whole_grid({name: values[:1] for name, values in first.items()}, capacity))
+    whole_grid = Envelope(grid_starts, len(grid_names))
 
     def lines(envelope: Envelope) -> Lines:
         at, values = envelope.samples()
@@ -74,14 +71,14 @@ def curves_of(result: Result, runs: int = 1) -> Curves:
         tick, taking_in = 0, threads.submit(lambda: None)
         # The next piece is read while the last one is taken in.
         for piece in itertools.chain([first], pieces):
-            for name, values in _whole_grid(piece, result.scenario.capacity).items():
-                whole_grid.setdefault(name, Envelope(grid_starts, 1)).add(tick, values[:, None])
+            whole_grid.add(tick, np.column_stack(list(_whole_grid(piece, capacity).values())))
             taking_in.result()
             taking_in = threads.submit(take_in, tick, piece)
             tick += len(piece["load"])
         taking_in.result()
+        at, values = whole_grid.samples()
         return Curves(
-            {name: curve(envelope) for name, envelope in whole_grid.items()},
+            dict(zip(grid_names, zip(np.round(at * tick_s, 9), values, strict=True), strict=True)),
             dict(zip(per_dg, threads.map(lines, per_dg.values()), strict=True)),
             *(int(np.diff(starts, append=ticks).max()) for starts in (grid_starts, dg_starts)),
         )
