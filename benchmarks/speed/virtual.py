@@ -13,22 +13,44 @@ from rings import ring
 from tvopt import networks
 
 import boltzgrid
+from boltzgrid.virtual.batch import Batch
 
 LOSS = 0.1
 
 
-def ours_us(scenario, seeds=None):
+def per_message_us(seconds, scenario, runs=1):
+    return 1e6 * seconds / (2 * len(scenario.pairs) * scenario.ticks * runs)
+
+
+def sim_us(scenario):
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        if seeds is None:
-            boltzgrid.simulate(scenario, out=folder)
-        else:
-            boltzgrid.sweep(scenario, {}, seeds, out=folder, workers=1)
-        return (
-            1e6
-            * (time.perf_counter() - start)
-            / (2 * len(scenario.generators) * scenario.ticks * (seeds or 1))
-        )
+        boltzgrid.simulate(scenario, out=folder)
+        return per_message_us(time.perf_counter() - start, scenario)
+
+
+def sweep_us(scenario, seeds, workers):
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        boltzgrid.sweep(scenario, {}, seeds, out=folder, workers=workers)
+        return per_message_us(time.perf_counter() - start, scenario, seeds)
+
+
+def algorithm_us(scenario):
+    """The part of a run that is the algorithm's own step: what no change to the rest can get under."""
+    batch, seconds = Batch([scenario]), 0.0
+    algorithm = batch.driver.controller.algorithm
+
+    def timed_step(now, step=algorithm.step):
+        nonlocal seconds
+        start = time.perf_counter()
+        result = step(now)
+        seconds += time.perf_counter() - start
+        return result
+
+    algorithm.step = timed_step
+    list(batch.run())
+    return per_message_us(seconds, scenario)
 
 
 def mango_us(size, ticks):
@@ -44,25 +66,23 @@ def tvopt_us(size, ticks):
 
 
 def per_message():
-    seven = mango_us(7, 3000)
-    yield (
-        "`sim` of 7 DGs: time per message, beside mango-agents' world",
-        "µs",
-        ours_us(ring(7, 3000, loss=LOSS)),
-        seven,
-    )
+    boltzgrid.load_plugin(Path(__file__).with_name("trivial.py"))
+    small, large, swept = ring(7, 3000, loss=LOSS), ring(1000, 3000, loss=LOSS), ring(7, 1000, loss=LOSS)
+    trivial = {"controller.algorithm": "trivial"}
+    of_seven = {"mango-agents' world": mango_us(7, 3000), "tvopt": tvopt_us(7, 10_000)}
+    of_thousand = {"mango-agents' world": mango_us(1000, 20), "tvopt": tvopt_us(1000, 100)}
     rows = [
-        ("`sim` of 1,000 DGs", ours_us(ring(1000, 3000, loss=LOSS)), mango_us(1000, 20), tvopt_us(1000, 100)),
-        (
-            "`sweep` of 1,000 seeds of 7, on one core",
-            ours_us(ring(7, 1000, loss=LOSS), 1000),
-            seven,
-            tvopt_us(7, 10_000),
-        ),
+        ("`sim` of 7 DGs", sim_us(small), of_seven),
+        ("`sim` of 7 DGs, `bbdrd`'s step alone", algorithm_us(small), of_seven),
+        ("`sim` of 7 DGs, trivial", sim_us(small.with_values(trivial)), of_seven),
+        ("`sim` of 1,000 DGs", sim_us(large), of_thousand),
+        ("`sim` of 1,000 DGs, `bbdrd`'s step alone", algorithm_us(large), of_thousand),
+        ("`sweep` of 1,000 seeds of 7", sweep_us(swept, 1000, workers=None), of_seven),
+        ("`sweep` of 1,000 seeds of 7, held to one core", sweep_us(swept, 1000, workers=1), of_seven),
     ]
-    for name, ours, mango, tvopt in rows:
-        yield f"{name}: time per message, beside mango-agents' world", "µs", ours, mango
-        yield f"{name}: the same, beside tvopt", "µs", ours, tvopt
+    for name, ours, peers in rows:
+        for peer, theirs in peers.items():
+            yield f"{name}: time per message, beside {peer}", "µs", ours, theirs
 
 
 def whole_command(*arguments):

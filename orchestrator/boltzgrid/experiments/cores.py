@@ -19,8 +19,8 @@ from boltzgrid.experiments.jobs import Job, Keep, Row, run_job
 from boltzgrid.experiments.plan import Plan
 from boltzgrid_node.control.arrays import Flags
 
-#: With less than this waiting to be run, a worker would still be starting when it is done.
-WORTH_A_WORKER_S = 1.0
+#: A worker starts on a spare core once this much is known to be waiting. Most often there is far more.
+WORTH_A_WORKER_S = 0.1
 _POLL_S = 0.02
 
 
