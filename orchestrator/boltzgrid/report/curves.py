@@ -14,6 +14,8 @@ from boltzgrid.report.trace import read_ticks
 from boltzgrid_node.control.arrays import Floats, Ints
 
 PER_DG = ("setpoint", "equilibrium", "optimum", "fitness", "exploitation", "exploration", "entropy")
+#: Without τ the first is the optimum, and the second is zero.
+_ONLY_WITH_TAU = ("equilibrium", "exploration")
 #: A page's allowance for all the lines of single DGs. A point takes 11 bytes.
 FLEET_POINTS = 280_000
 #: How many are held while the trace is read, from which those are chosen. Each takes 16 bytes.
@@ -48,19 +50,20 @@ def curves_of(result: Result, runs: int = 1) -> Curves:
     summary, size, capacity = result.summary, len(result.scenario.generators), result.scenario.capacity
     ticks, tick_s = summary["ticks"], summary["tick_ms"] / 1000
     events = [round(event["at_s"] / tick_s) for event in summary["events"]]
-    pieces = read_ticks(result, [*PER_DG, "load", "distance", "frequency_hz"])
+    has_tau = bool(result.scenario.controller.schedule)
+    columns = [name for name in PER_DG if has_tau or name not in _ONLY_WITH_TAU]
+    pieces = read_ticks(result, [*columns, "load", "distance", "frequency_hz"])
     first = next(pieces)
 
-    columns = [name for name in PER_DG if name in first]
-    buckets = min(max(CANDIDATE_POINTS // (2 * size * len(columns)), FEWEST_BUCKETS), MOST_BUCKETS)
+    buckets = min(max(CANDIDATE_POINTS // (2 * size * len(PER_DG)), FEWEST_BUCKETS), MOST_BUCKETS)
     grid_starts, dg_starts = bucket_starts(ticks, MOST_BUCKETS, events), bucket_starts(ticks, buckets, events)
-    per_dg = {name: Envelope(dg_starts, size) for name in columns}
+    per_dg = {name: Envelope(dg_starts, size) for name in columns if name in first}
     grid_names = list(_whole_grid({name: values[:1] for name, values in first.items()}, capacity))
     whole_grid = Envelope(grid_starts, len(grid_names))
 
     def lines(envelope: Envelope) -> Lines:
         at, values = envelope.samples()
-        kept, miss = thin(at, values, FLEET_POINTS // (len(columns) * runs))
+        kept, miss = thin(at, values, FLEET_POINTS // (len(PER_DG) * runs))
         return Lines(at[kept] * tick_s, values[kept], kept.sum(axis=1), miss)
 
     def take_in(tick: int, piece: dict[str, Floats]) -> None:
@@ -94,7 +97,8 @@ def _whole_grid(piece: dict[str, Floats], capacity: float) -> dict[str, Floats]:
         "generation": generation,
         "imbalance": percent * np.abs(generation - demand),
         "to_target": percent * piece["distance"].sum(axis=1),
-        "to_equilibrium": percent * np.abs(setpoint - piece["equilibrium"]).sum(axis=1),
-        "to_optimum": percent * np.abs(setpoint - piece["optimum"]).sum(axis=1),
     }
+    for target in ("equilibrium", "optimum"):
+        if target in piece:
+            series[f"to_{target}"] = percent * np.abs(setpoint - piece[target]).sum(axis=1)
     return series | ({"frequency": piece["frequency_hz"][:, 0]} if "frequency_hz" in piece else {})

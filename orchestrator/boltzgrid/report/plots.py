@@ -37,7 +37,8 @@ class Run:
     def explores(self) -> bool:
         """Whether its equilibrium is ever another than the optimum."""
         grid = self.curves.whole_grid
-        return not np.array_equal(grid["to_equilibrium"][1], grid["to_optimum"][1], equal_nan=True)
+        to_optimum = grid["to_optimum"]
+        return not np.array_equal(grid.get("to_equilibrium", to_optimum)[1], to_optimum[1], equal_nan=True)
 
     def named(self, what: str) -> str:
         return ": ".join(filter(None, [self.label, what]))
@@ -116,8 +117,8 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
     )
     add("Frequency", "frequency (Hz)", "The frequency of the bus.", data=grid("frequency"))
     for key, caption in _TERMS.items():
-        # Without τ, exploration is zero throughout.
-        if any(run.curves.per_dg[key].values.any() for run in runs):
+        # For an algorithm that ignores τ, exploration is zero throughout.
+        if any(run.curves.per_dg[key].values.any() for run in runs if key in run.curves.per_dg):
             add(key.capitalize(), key, caption, fleet=fleet(key))
     return plots
 
