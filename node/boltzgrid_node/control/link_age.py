@@ -64,7 +64,8 @@ class DelayLine:
 
     def push(self, clock: Ints, values: Floats, lag: Ints) -> Floats:
         """Store `values`, and return those of `lag` ticks ago."""
-        cells = (clock & self._oldest) * self._ends + self._column
+        cells: Ints = (clock & self._oldest) * self._ends + self._column
         self._values[cells] = values
+        lag = np.minimum(lag, self._oldest)
         # A negative index counts from the end, which closes the ring.
-        return self._values.take(cells - np.minimum(lag, self._oldest) * self._ends)
+        return self._values.take(cells - lag * self._ends)

@@ -8,6 +8,7 @@ from boltzgrid.analysis.attendance import Attendance, external_dgs
 from boltzgrid.analysis.judge import Judge, Scores
 from boltzgrid.analysis.traffic import EdgeDetails, Traffic
 from boltzgrid.errors import InputError
+from boltzgrid.scenario.remarks import remarks_on
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
 from boltzgrid_node import __version__
@@ -113,7 +114,7 @@ class Observer:
             **({"external": external} if external else {}),
             "events": judge.events(grid),
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
-            "notes": self._notes(grid, finished),
+            "notes": remarks_on(scenario, ticks if finished else None),
         }
 
     def _frequency(self, grid: int) -> Summary:
@@ -129,15 +130,3 @@ class Observer:
         hours_per_tick = self.layout.tick_s * self.layout.scenarios[grid].speed / 3600
         sums = {key: total[grid].item() * hours_per_tick for key, total in self.judge.sums.items()}
         return {"hours": self.ticks * hours_per_tick, **sums}
-
-    def _notes(self, grid: int, finished: bool) -> list[str]:
-        scenario = self.layout.scenarios[grid]
-        too_late = [
-            n for n, event in enumerate(scenario.events) if event.first_tick(scenario.tick_s) >= self.ticks
-        ]
-        of_profiles = dict.fromkeys(note for profile in scenario.profiles.values() for note in profile.notes)
-        return [*scenario.notes, *of_profiles] + [
-            f"events.{number} did not happen: the run ends before its at_s."
-            for number in too_late
-            if finished
-        ]

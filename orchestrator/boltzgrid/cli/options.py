@@ -113,3 +113,7 @@ def output_folder(arguments: Namespace, name: str) -> Iterator[Path]:
         if arguments.out is None:
             with suppress(OSError):
                 folder.rmdir()
+
+
+def sets_duration(arguments: Namespace) -> bool:
+    return overrides_of(arguments).get("duration_s") is not None

@@ -8,8 +8,8 @@ import numpy as np
 
 from boltzgrid.experiments.axes import Axes, text_of
 from boltzgrid.scenario.base import whole_ticks
-from boltzgrid.scenario.events import NetworkChange
-from boltzgrid.scenario.network import Link, combine
+from boltzgrid.scenario.checks import links_over_time
+from boltzgrid.scenario.network import Link
 from boltzgrid.scenario.schema import Scenario
 
 _KEYS_IN_TICKS = (".latency_ms", ".jitter_ms", ".period_ms", ".sensor_delay_ms")
@@ -18,10 +18,7 @@ _MAX_NOTES_PER_KEY = 10
 
 def links_of(scenario: Scenario) -> list[Link]:
     """Every setting that a link has at some time in the run, the ordinary one at the start first."""
-    changes = [event for event in scenario.events if isinstance(event, NetworkChange)]
-    layers = [scenario.network, *sorted(changes, key=lambda change: change.first_tick(scenario.tick_s))]
-    phases = (combine(layers[:count]) for count in range(1, len(layers) + 1))
-    return [link for ordinary, special in phases for link in (ordinary, *special.values())]
+    return [link for _, link in links_over_time(scenario)]
 
 
 def is_overridden(key: str, links: Sequence[Link]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,8 +25,9 @@ def check(scenario: "Scenario") -> None:
     _check_connected(scenario)
     _check_references(scenario)
     _check_profiles(scenario)
-    _check_links(scenario)
-    _check_plant_is_there(scenario)
+    for place, link in links_over_time(scenario):
+        _check_link(place, link, scenario.tick_length_ms)
+    _check_profiles_start_together(scenario)
     if (scenario.ticks or 0) > MAX_TICKS:
         raise ValueError(
             f"duration_s: {scenario.ticks:,} ticks are over the limit of {MAX_TICKS:,}; "
@@ -70,11 +72,6 @@ def _check_references(scenario: "Scenario") -> None:
         if isinstance(event, Partition):
             for name in event.nodes:
                 check_node(f"events.{number}.nodes", name)
-            if len(set(event.nodes)) == len(scenario.names):
-                raise ValueError(
-                    f"events.{number}.nodes: names every DG, which cuts nothing; "
-                    "name one side only, or use an outage to cut all edges"
-                )
         elif hasattr(event, "node"):
             check_node(f"events.{number}.node", event.node)
         if isinstance(event, CostChange) and event.cost.factor is not None:  # noqa: SIM102
@@ -110,13 +107,13 @@ def _network_layers(scenario: "Scenario") -> list[tuple[str, Network]]:
     return [("network", scenario.network), *changes]
 
 
-def _check_links(scenario: "Scenario") -> None:
+def links_over_time(scenario: "Scenario") -> Iterator[tuple[str, Link]]:
+    """Every setting that a link has at some time, after the place that makes it so."""
     stack = LayerStack()
     for place, layer in _network_layers(scenario):
         stack.add(layer)
         ordinary, special = stack.links()
-        for link in (ordinary, *special.values()):
-            _check_link(place, link, scenario.tick_length_ms)
+        yield from ((place, link) for link in (ordinary, *special.values()))
 
 
 def _check_link(place: str, link: Link, tick_ms: float) -> None:
@@ -130,24 +127,6 @@ def _check_link(place: str, link: Link, tick_ms: float) -> None:
         raise ValueError(
             f"{place}: a delay of up to {link.longest_delay_ms:g} ms is over the limit of "
             f"{MAX_DELAY_TICKS:,} ticks; lower the delay or raise tick_ms"
-        )
-
-
-def _check_plant_is_there(scenario: "Scenario") -> None:
-    """An ideal bus would ignore these settings."""
-    if scenario.plant is not None:
-        return
-    places = [
-        f"generators.{generator.name}.{key}"
-        for generator in scenario.generators
-        for key in ("droop", "ramp_per_s")
-        if getattr(generator, key) is not None
-    ]
-    if scenario.controller.secondary_gain not in (0, 1):
-        places.append("controller.secondary_gain")
-    if places:
-        raise ValueError(
-            f"{places[0]}: acts only with a [plant]; add one, as with --set plant={{}}, or remove it"
         )
 
 
@@ -184,6 +163,18 @@ def _check_profiles(scenario: "Scenario") -> None:
             raise ValueError(
                 f"profiles.{name}: its file is in {profile.unit} and the scenario in {scenario.unit}; "
                 "set scale to convert it, or normalise = true to make its peak 1"
+            )
+
+
+def _check_profiles_start_together(scenario: "Scenario") -> None:
+    """Files of different days or years may well belong together. Those of different hours seldom do."""
+    starts = {name: p.start_h for name, p in scenario.profiles.items() if p.start_h is not None}
+    for (first, first_h), (name, start_h) in pairwise(starts.items()):
+        if start_h != first_h:
+            raise ValueError(
+                f"profiles.{name}: its file starts {start_h:g} h after midnight and that of profiles.{first} "
+                f"{first_h:g} h (in UTC, if it has offsets), yet both would start with the run; cut them to "
+                f"the same start, or if they do belong together, set profiles.{name}.start_h = {first_h:g}"
             )
 
 

@@ -1,6 +1,6 @@
 """The [network] table: what links do to messages, and how its layers combine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -128,11 +128,9 @@ def directions(edge: tuple[str, str], one_way: bool) -> Iterator[tuple[str, str]
 class LayerStack:
     """The [network] table, and the network events so far on top of it."""
 
-    def __init__(self, layers: Sequence[Network] = ()) -> None:
+    def __init__(self) -> None:
         self._ordinary: dict[str, Any] = {}
         self._own: dict[tuple[str, str], dict[str, Any]] = {}
-        for layer in layers:
-            self.add(layer)
 
     def add(self, layer: Network) -> None:
         self._ordinary |= layer.changes
@@ -144,7 +142,3 @@ class LayerStack:
         """Ordinary links, and by direction those with settings of their own, which outrank all others."""
         special = {direction: Link(**self._ordinary | own) for direction, own in self._own.items()}
         return Link(**self._ordinary), special
-
-
-def combine(layers: Sequence[Network]) -> tuple[Link, dict[tuple[str, str], Link]]:
-    return LayerStack(layers).links()

@@ -11,7 +11,7 @@ from boltzgrid.scenario.base import suggestion
 _RIVALS = {
     "kind": ("edges",),
     "edges": ("kind",),
-    "file": ("times_s", "values", "unit", "notes"),
+    "file": ("times_s", "values", "unit", "notes", "start_h"),
     "factor": ("c2", "c1", "c0", "points"),
     "points": ("c2", "c1", "c0", "factor"),
 }

@@ -20,6 +20,8 @@ class Profile(Table):
     #: What the file's heading says, and what its reader noticed.
     unit: str | None = None
     notes: list[str] = []
+    #: The time of day of the file's first row.
+    start_h: NonNegative | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -38,6 +40,7 @@ class Profile(Table):
             "values": series.values.tolist(),
             "unit": series.unit,
             "notes": list(series.notes),
+            "start_h": table.get("start_h", series.start_h),
         }
 
     @model_validator(mode="after")

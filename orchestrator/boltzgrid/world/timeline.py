@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from boltzgrid.scenario import events
-from boltzgrid.scenario.network import Link, Network, combine, directions
+from boltzgrid.scenario.network import LayerStack, Link, directions
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.profiles import ProfilePlayer
 from boltzgrid_node.control.arrays import Flags, Floats, Ints
@@ -123,7 +123,8 @@ class _GridState:
         self._scenario = scenario = layout.scenarios[grid]
         self._dgs, self._ends = layout.dgs_of(grid), layout.ends_of(grid)
         self._added_load = np.zeros(len(scenario.generators))
-        self._layers: list[Network] = [scenario.network]
+        self._layers = LayerStack()
+        self._layers.add(scenario.network)
         self._faults: list[events.AnyEvent] = []
         self.starting: defaultdict[int, list[events.AnyEvent]] = defaultdict(list)
         self.ended_early: dict[int, int] = {}
@@ -153,7 +154,7 @@ class _GridState:
                     self._change_cost(event, now)
                     self.cost_tick = tick
                 case events.NetworkChange():
-                    self._layers.append(event)
+                    self._layers.add(event)
                 case _:
                     self._faults.append(event)
         load, now.available[self._dgs] = self.profiles.at(tick)
@@ -177,7 +178,7 @@ class _GridState:
         self.fleet = Fleet.of(self.fleet.p_min.tolist(), self.fleet.p_max.tolist(), costs)
 
     def _write_links(self, now: Conditions) -> None:
-        ordinary, special = combine(self._layers)
+        ordinary, special = self._layers.links()
         now.link[self._ends] = len(now.links)
         now.links.append(ordinary)
         for (sender, receiver), link in special.items():

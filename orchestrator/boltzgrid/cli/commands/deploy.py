@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from boltzgrid.cli import options
-from boltzgrid.cli.commands.run import sets_duration
 from boltzgrid.errors import InputError
 from boltzgrid_node.hosts import bare_host
 
@@ -75,7 +74,9 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
     field = None if arguments.field is None else (arguments.field, port)
-    Deployment(scenario, arguments.out, site_of(arguments), not sets_duration(arguments), field).write()
+    Deployment(
+        scenario, arguments.out, site_of(arguments), not options.sets_duration(arguments), field
+    ).write()
     print(f"Wrote {arguments.out}. In that folder: docker compose up")
     field_folder = field and str(arguments.out / FIELD)
     if field_folder:

@@ -30,10 +30,6 @@ def configure(parser: ArgumentParser) -> None:
     )
 
 
-def sets_duration(arguments: Namespace) -> bool:
-    return options.overrides_of(arguments).get("duration_s") is not None
-
-
 def execute(arguments: Namespace) -> dict[str, Any]:
     if arguments.port is not None and not arguments.dashboard:
         raise InputError("--port: is the dashboard's; add --dashboard")
@@ -49,7 +45,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             progress=progress,
             dashboard=arguments.dashboard,
             port=arguments.port or 0,
-            until_stopped=arguments.dashboard and not sets_duration(arguments),
+            until_stopped=arguments.dashboard and not options.sets_duration(arguments),
             credentials=arguments.credentials,
             wait_s=arguments.wait,
         )

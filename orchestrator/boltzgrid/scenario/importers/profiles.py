@@ -12,7 +12,7 @@ from boltzgrid.errors import InputError
 from boltzgrid.scenario.importers.inputs import listing
 from boltzgrid.scenario.importers.table import POWER_UNITS, Table, key, read_table, words
 from boltzgrid.scenario.importers.time_axis import find_header, read_times
-from boltzgrid.scenario.importers.timestamps import usual_step
+from boltzgrid.scenario.importers.timestamps import DAY, usual_step
 
 # Energy and percent count too, since either would be wrong as a power or as a factor.
 _UNITS = POWER_UNITS | {f"{word}h": f"{unit}h" for word, unit in POWER_UNITS.items()} | {"%": "%"}
@@ -27,8 +27,10 @@ class Series:
 
     times_s: NDArray[np.float64]
     values: NDArray[np.float64]
-    unit: str | None = None
-    notes: tuple[str, ...] = ()
+    unit: str | None
+    notes: tuple[str, ...]
+    #: The time of day at 0, in hours.
+    start_h: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class _TimedTable:
     value_columns: list[int]
     newest_first: bool
     notes: tuple[str, ...]
+    start_h: float
 
 
 def read_profile(path: Path, column: str | None = None) -> Series:
@@ -47,7 +50,7 @@ def read_profile(path: Path, column: str | None = None) -> Series:
     index = _choose(timed, column)
     values = np.array(timed.table.numbers(index)[:: -1 if timed.newest_first else 1])
     unit = _unit(f"{timed.table.header[index]} {timed.table.units[index]}")
-    return Series(timed.times_s, values, unit, timed.notes)
+    return Series(timed.times_s, values, unit, timed.notes, timed.start_h)
 
 
 @lru_cache(maxsize=8)
@@ -57,6 +60,7 @@ def _read_timed(path: Path, version: object) -> _TimedTable:
     notes: list[str] = []
     with np.errstate(all="ignore"):  # Absurd times overflow, and are refused just below.
         times, time_columns = read_times(table, notes)
+        start_h = round(float(np.round(times.min()) % DAY) / 3600, 4)
         times = np.round(times - times.min(), 4)  # Drops the float error of large origins.
     if not np.isfinite(times).all():
         raise table.error(
@@ -77,7 +81,8 @@ def _read_timed(path: Path, version: object) -> _TimedTable:
     if gaps := int((np.diff(times) > 1.5 * step + 1e-3).sum()):
         notes.append(f"The usual step is {step:g} s, and {gaps:,} of the steps are longer.")
     columns = [c for c, heading in enumerate(table.header) if heading and c not in time_columns]
-    return _TimedTable(table, times, columns, newest_first, tuple(f"{path.name}: {note}" for note in notes))
+    named_notes = tuple(f"{path.name}: {note}" for note in notes)
+    return _TimedTable(table, times, columns, newest_first, named_notes, start_h)
 
 
 def _choose(timed: _TimedTable, name: str | None) -> int:

@@ -1,0 +1,34 @@
+"""What a run's summary says about its scenario: the author's notes, and the settings that had no effect."""
+
+from collections.abc import Iterator
+
+from boltzgrid.scenario.events import Partition
+from boltzgrid.scenario.schema import Scenario
+
+
+def remarks_on(scenario: Scenario, ticks: int | None) -> list[str]:
+    """`ticks` is the length of the run, if it has come to its end."""
+    of_profiles = dict.fromkeys(note for profile in scenario.profiles.values() for note in profile.notes)
+    return [*scenario.notes, *of_profiles, *_in_need_of_plant(scenario), *_idle_events(scenario, ticks)]
+
+
+def _in_need_of_plant(scenario: Scenario) -> Iterator[str]:
+    if scenario.plant is not None:
+        return
+    keys = [
+        key
+        for key in ("droop", "ramp_per_s")
+        if any(getattr(dg, key) is not None for dg in scenario.generators)
+    ]
+    if scenario.controller.secondary_gain not in (0, 1):
+        keys.append("secondary_gain")
+    if keys:
+        yield f"With no [plant] the bus is ideal, and ignores {' and '.join(keys)}. Set plant={{}} for one."
+
+
+def _idle_events(scenario: Scenario, ticks: int | None) -> Iterator[str]:
+    for number, event in enumerate(scenario.events):
+        if ticks is not None and event.first_tick(scenario.tick_s) >= ticks:
+            yield f"events.{number} did not happen: the run ends before its at_s."
+        elif isinstance(event, Partition) and len(set(event.nodes)) == len(scenario.names):
+            yield f"events.{number} cuts nothing: it names every DG. An outage cuts all edges."
