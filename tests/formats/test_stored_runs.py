@@ -1,21 +1,26 @@
-"""A folder of each format, kept as it was written, must open whole in every later release."""
+"""Each folder here is a live or virtual run as a release stored it. Every later release must open it whole."""
 
-import tomllib
+import json
 from pathlib import Path
 
 import pytest
 
-from boltzgrid import Result, simulate
-from boltzgrid.analysis.observer import RECORD_FORMAT
+from boltzgrid import Result, replay, simulate
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/summary.json"))
 
 
-@pytest.mark.parametrize("version", range(1, RECORD_FORMAT + 1))
-def test_a_stored_run_opens_reports_and_reruns(version, tmp_path):
-    folder = Path(__file__).parent / str(version)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_it_opens_replays_and_reports(folder, tmp_path):
     result = Result.load(folder)
-    assert (result.format, result.trace.num_rows, result.message_log.num_rows) == (version, 40, 40)
-    stored = tomllib.loads((folder / "scenario.toml").read_text())
-    assert [event.kind for event in result.scenario.events] == [event["kind"] for event in stored["events"]]
-    assert result.scenario.network.links[0].trace.delay_ms == [10, 50]
-    assert "format 1" in result.write_report(tmp_path / "report.html").read_text()
-    assert simulate(folder).optimum == pytest.approx(result.optimum)
+    assert result.summary == json.loads((folder / "summary.json").read_text())
+    assert len(result.trace) == result.ticks * len(result.setpoints)
+    assert replay(result).max_difference < 1e-9
+    assert result.name in result.write_report(tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_its_scenario_reruns_to_the_same_end(folder):
+    assert simulate(folder / "scenario.toml").setpoints == pytest.approx(
+        Result.load(folder).setpoints, abs=1e-9
+    )

@@ -11,7 +11,7 @@ from boltzgrid.record.folder import TRACE
 from boltzgrid.record.result import Result
 from boltzgrid_node.control.arrays import Floats
 
-_ROWS_PER_PIECE = 200_000
+_ROWS_PER_PIECE = 100_000
 #: A spreadsheet takes a cell that starts like this for a formula.
 FORMULA_START = r"^(\s*[=+\-@])"
 
