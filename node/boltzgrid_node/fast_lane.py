@@ -6,6 +6,7 @@ header, a length, a topic and a payload (MQTT 3.1.1, section 3.3), so those are 
 
 import select
 import socket
+import ssl
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
@@ -53,7 +54,10 @@ class FastLane:
         """Hand over what has reached the socket. All but plain edge messages goes through paho."""
         client = self._client
         for _ in range(64 * len(self._edge_of)):
-            if (connection := client.socket()) is None or not self._readable.poll(0):
+            connection = client.socket()
+            # A TLS record may hold several packets, and the rest of one that is open shows in no poll.
+            decrypted = isinstance(connection, ssl.SSLSocket) and connection.pending()
+            if connection is None or not (decrypted or self._readable.poll(0)):
                 return
             # TLS cannot peek, and paho may be in the middle of a packet.
             if type(connection) is socket.socket and not client._in_packet["command"]:
@@ -67,6 +71,7 @@ class FastLane:
     def _take(self, waiting: bytes) -> int:
         """Hand over the whole edge messages with which `waiting` starts, and return their length."""
         taken = 0
+        # The third byte is under 0x80 unless the length takes more than two, which is left to paho.
         while taken + 4 < len(waiting) and waiting[taken] == _PUBLISH and waiting[taken + 2] < 0x80:
             start, length = taken + 2, waiting[taken + 1]
             if length > 0x7F:
