@@ -108,7 +108,9 @@ def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.Re
         with pq.ParquetFile(path) as file:
             # One reader for the whole file would hold on to all that it has read.
             for group in range(file.num_row_groups):
-                yield from file.read_row_group(group, columns).to_batches()
+                table = file.read_row_group(group, columns)
+                # A lone DG's table of messages is there, with no rows.
+                yield from table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
     elif _journal_of(path).exists():
         yield from (select(batch, columns) for batch in _read_journal(path))
 
