@@ -1,7 +1,10 @@
 """Applies link faults at the receiving end: drops, delays and repeats what the broker has delivered."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 
+from boltzgrid_node.messages import PROBE, Codec
 from boltzgrid_node.testbed.protocol import Reading
 
 #: A message that is this many ticks early or late is not one of this run's.
@@ -12,14 +15,29 @@ Message = tuple[int, int, list[float | None]]
 
 
 class Inbox:
-    def __init__(self, edges: int) -> None:
+    """Edges are numbered as the `neighbours`."""
+
+    def __init__(self, neighbours: Sequence[str], codec: Codec) -> None:
+        self._codec = codec
+        self._unprobed = dict(enumerate(neighbours))
         self._arrived: list[Message] = []
         self._readings: dict[int, Reading] = {}
         self._held: defaultdict[int, list[Message]] = defaultdict(list)
-        self._newest = [-1] * edges
+        self._newest = [-1] * len(neighbours)
 
-    def put(self, message: Message) -> None:
-        self._arrived.append(message)
+    @property
+    def unheard(self) -> list[str]:
+        """The neighbours whose probe has not come."""
+        return list(self._unprobed.values())
+
+    def put(self, edge: int, payload: bytes) -> None:
+        if payload == PROBE:
+            self._unprobed.pop(edge, None)
+            return
+        # The orchestrator counts a message that cannot be read as lost.
+        with suppress(ValueError):
+            _, sent, values = self._codec.decode(payload)
+            self._arrived.append((edge, sent, values))
 
     def admit(self, now: Reading) -> list[tuple[int, int, int, bool]]:
         """Hold back what has come in until it is due. Returns a `Report`'s `delivered`."""

@@ -17,6 +17,7 @@ from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.inbox import Inbox
 from boltzgrid_node.transport import Transport
 
+#: The event loop, which keeps the connection to the broker alive, gets a turn at least this often.
 LONGEST_BLOCK_S = 1.0
 _READ_BYTES = 16_384
 
@@ -27,9 +28,8 @@ class TestbedNode:
     def __init__(self, config: NodeConfig, checkpoint_path: Path) -> None:
         self._config = config
         self._node = Node(config, checkpoint_path)
-        self._inbox = Inbox(len(config.neighbours))
-        self._transport = Transport(config, self._on_message)
-        self._unheard = dict(enumerate(config.neighbours))
+        self._inbox = Inbox(config.neighbours, self._node.codec)
+        self._transport = Transport(config, self._inbox.put)
         self._reports: list[bytes] = []
         self._tick_s = config.tuning.tick_s
         self._epoch = self._next_turn = 0.0
@@ -69,11 +69,12 @@ class TestbedNode:
                     await self._loop.sock_sendall(self._channel, b"".join(self._reports))
                     self._reports.clear()
             case protocol.Start():
-                self._epoch = time.monotonic() + command.epoch - time.time()
+                self._epoch = command.monotonic_epoch()
             case protocol.Probe():
                 self._transport.publish_all((edge, PROBE) for edge in range(len(self._config.neighbours)))
-                unheard = list(self._unheard.values())
-                readiness = protocol.Readiness(broker_fault=self._transport.fault, unheard=unheard)
+                readiness = protocol.Readiness(
+                    broker_fault=self._transport.fault, unheard=self._inbox.unheard
+                )
                 await self._loop.sock_sendall(self._channel, readiness.encode())
 
     async def _sleep_until(self, due: float) -> None:
@@ -118,15 +119,6 @@ class TestbedNode:
         controller = self._node.controller
         fields = controller.algorithm.fields
         return controller.message[fields.index("flow")].tolist() if "flow" in fields else None
-
-    def _on_message(self, edge: int, payload: bytes) -> None:
-        if payload == PROBE:
-            self._unheard.pop(edge, None)
-            return
-        # The orchestrator counts a message that never reaches the inbox as lost.
-        with suppress(ValueError):
-            _, sent, values = self._node.codec.decode(payload)
-            self._inbox.put((edge, sent, values))
 
 
 def run_node(config_path: Path, checkpoint_path: Path) -> None:

@@ -41,6 +41,10 @@ class Start(Line):
     #: When tick 0 is due, in Unix time.
     epoch: float
 
+    def monotonic_epoch(self) -> float:
+        """The same moment on this machine's `time.monotonic`."""
+        return time.monotonic() + self.epoch - time.time()
+
 
 class Reading(NamedTuple):
     """To a node, some ticks ahead: the whole state of its device and its links in one tick."""

@@ -38,10 +38,9 @@ class Relay:
         self._flow_field = algorithm.fields.index("flow") if "flow" in algorithm.fields else None
         self._flows = [math.nan] * len(config.neighbours)
         self._codec = Codec(algorithm, boot=secrets.token_hex(4))
-        self._inbox = Inbox(len(config.neighbours))
-        self._inside = Transport(config, self._on_message)
+        self._inbox = Inbox(config.neighbours, self._codec)
+        self._inside = Transport(config, self._inbox.put)
         self._outside = Outside(config, self._codec, bounds)
-        self._probed: set[int] = set()
         self._epoch = 0.0
         self._silence = 0
 
@@ -58,19 +57,17 @@ class Relay:
                     if isinstance(command, protocol.Reading):
                         await self._tick(command)
                     elif isinstance(command, protocol.Start):
-                        self._epoch = time.monotonic() + command.epoch - time.time()
+                        self._epoch = command.monotonic_epoch()
                     else:
                         await self._probe()
             for side in sides:
                 side.cancel()
 
     async def _probe(self) -> None:
-        neighbours = self._config.neighbours
-        for edge in range(len(neighbours)):
-            self._inside.publish(edge, PROBE)
+        self._inside.publish_all((edge, PROBE) for edge in range(len(self._config.neighbours)))
         await self._outside.probe()
-        unheard = [name for edge, name in enumerate(neighbours) if edge not in self._probed]
-        self._say(protocol.Readiness(broker_fault=self._inside.fault or self._outside.fault, unheard=unheard))
+        fault = self._inside.fault or self._outside.fault
+        self._say(protocol.Readiness(broker_fault=fault, unheard=self._inbox.unheard))
         if self._outside.joined:
             self._say(Joined())
 
@@ -130,13 +127,6 @@ class Relay:
 
     def _say(self, line: protocol.Line | protocol.Report) -> None:
         self._channel.write(line.encode())
-
-    def _on_message(self, edge: int, payload: bytes) -> None:
-        if payload == PROBE:
-            self._probed.add(edge)
-        else:
-            with suppress(ValueError):
-                self._inbox.put((edge, *self._codec.decode(payload)[1:]))
 
 
 def run_relay(config_path: Path) -> None:
