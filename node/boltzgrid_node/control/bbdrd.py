@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
-from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats
+from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.impedance import Impedance
@@ -60,80 +60,46 @@ class Bbdrd(Algorithm):
         self.effective_fitness = self._clamp(now.fleet.fitness(self.setpoint) - exploration)
         self.edge_fitness = edges.own(self.effective_fitness)
         self.flow, self.agreed, self.anchor, self.rho_exponent = np.zeros((4, ends))
+        #: Per end: not heard since the start; silent for too long; and keeping its flow, for any reason.
         self.new, self.deaf, self.held = np.ones((3, ends), bool)
+        #: Per DG: it has just started, and holds its set-point until it has heard its neighbours.
+        self.waiting = np.ones(edges.count, bool)
         self.patience = np.full(ends, float(PATIENCE_TICKS))
         self.live_ticks = np.zeros(ends, np.int64)
 
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats | Flags]]:
-        edges = self.edges
         their_share, their_fitness, their_flow, they_are_deaf, their_clock, echo = now.heard
         if now.tau is not self.constants.final_tau:
             self._set_temperature(now.tau)
 
         was_deaf, was_held = self.deaf, self.held
         self.deaf = now.silence > self.patience
-        self.held = held = self.deaf | (they_are_deaf != ZERO) | np.isnan(their_flow)
+        self.held = self.deaf | (they_are_deaf != ZERO) | np.isnan(their_flow)
         # The rules for silence and restarts cost as much as the step itself, and rarely apply.
-        calm = not np.count_nonzero(held | was_held) and len(held) > 0
+        calm = not np.count_nonzero(self.held | was_held) and len(was_held) > 0
         if calm:
             self.agreed = now.where_fresh(HALF * (self.flow - their_flow), self.agreed)
         else:
-            their_flow, waiting = self._mind_silence(now, their_flow, they_are_deaf != 0, was_deaf)
-            their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
-            held |= waiting[edges.owner]
-            self.impedance.forget(held | was_held, their_fitness, their_flow)
-            self.impedance.set_exponent(self.rho_exponent)  # A restart may have restored it.
+            their_fitness, their_flow = self._mind_silence(now, was_deaf, was_held)
 
-        clock, fresh = now.age[edges.owner], now.fresh.astype(np.float64)
+        clock = now.age[self.edges.owner]
         sent_clock = clock.astype(np.float64)
         self.link.update(now, sent_clock, echo, None if calm else self.deaf)
-        in_flight = self.link.in_flight
-        if self._any_adapts:
-            weight = (fresh if calm else fresh * ~held) / (FOUR + in_flight * self._memory)
-            self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, their_fitness, their_flow)
+        wave = self._take_in(now, their_fitness, their_flow, calm)
+        offer, conductance = self._offers(now, wave, their_share, calm)
+        self._respond(now, now.load + self.edges.sum(offer), self.edges.sum(conductance), calm)
+        self._command(now, clock, their_flow, calm)
 
-        # Each edge as the DG sees it: flow = offer + conductance · own effective fitness.
-        rho = self.impedance.rho
-        wave = self.edge_fitness - rho * self.flow
-        wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
-        self.anchor = now.where_fresh(self.flow.copy(), self.anchor)
+        own_fitness = self.edges.own(self.effective_fitness)
+        self.flow = offer + conductance * own_fitness
+        self.edge_fitness = wave + self.impedance.rho * self.flow
+        flow, deaf = self.flow, self.deaf
         if not calm:
-            self.anchor[held] = self.flow[held]
-        resistance = ONE / (edges.own(self._rate * self.mass) * np.fmax(their_share, _LEAST_SHARE))
-        conductance = ONE / (rho + resistance)
-        offer = (resistance * self.anchor - wave) * conductance
-        if not calm:
-            conductance[held], offer[held] = 0.0, self.flow[held]
-        self._respond(now, now.load + edges.sum(offer), edges.sum(conductance), calm)
-
-        # Both ends command the mean of two flows of the same age, so they move together.
-        earlier_flow = self._sent_flows.push(clock, self.flow, self.link.lag(at_most=self.live_ticks))
-        shared_flow = HALF * (earlier_flow - their_flow)
-        self.live_ticks += ONE_TICK
-        if calm:
-            self.setpoint = now.fleet.clip(now.load + edges.sum(shared_flow))
-        else:
-            shared_flow[held], self.live_ticks[held] = self.flow[held], 0
-            self.setpoint = now.fleet.clip(
-                np.where(waiting, self.setpoint, now.load + edges.sum(shared_flow))
-            )
-
-        own_fitness = edges.own(self.effective_fitness)
-        self.flow = sent_flow = offer + conductance * own_fitness
-        self.edge_fitness, deaf = wave + rho * self.flow, self.deaf
-        if not calm:
-            self.edge_fitness[held] = own_fitness[held]
-            sent_flow = np.where(self.new & waiting[edges.owner], np.nan, self.flow)
-            deaf = deaf | waiting[edges.owner]
-        share = edges.own(self.mass / self.constants.base_power)
-        return self.setpoint, (
-            share,
-            self.edge_fitness,
-            sent_flow,
-            deaf,
-            sent_clock,
-            their_clock + now.silence,
-        )
+            self.edge_fitness[self.held] = own_fitness[self.held]
+            waits = self.waiting[self.edges.owner]
+            flow, deaf = np.where(self.new & waits, np.nan, flow), deaf | waits
+        share = self.edges.own(self.mass / self.constants.base_power)
+        return self.setpoint, (share, self.edge_fitness, flow, deaf, sent_clock, their_clock + now.silence)
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.
@@ -145,19 +111,46 @@ class Bbdrd(Algorithm):
         withheld[short | over] = 0.0
         return withheld + short, withheld + over
 
-    def _mind_silence(
-        self, now: Inputs, their_flow: Floats, they_are_deaf: Flags, was_deaf: Flags
-    ) -> tuple[Floats, Flags]:
-        """Settle the flows of edges that are silent or just starting. Also say which DGs still wait."""
+    def _mind_silence(self, now: Inputs, was_deaf: Flags, was_held: Flags) -> tuple[Floats, Floats]:
+        """Settle the edges that are silent or just starting. Returns their fitness and flow, with no gaps."""
+        _, their_fitness, their_flow, they_are_deaf, _, _ = now.heard
         their_flow = np.where(np.isnan(their_flow), -self.flow, their_flow)
         # Otherwise a link that delivers one message in 50 would be deaf for good.
         doubled = np.minimum(2 * self.patience, MAX_PATIENCE_TICKS)
         self.patience = np.where(now.fresh & was_deaf & ~self.new, doubled, self.patience)
-        self.flow = np.where(now.fresh & (self.new | they_are_deaf), -their_flow, self.flow)
+        self.flow = np.where(now.fresh & (self.new | (they_are_deaf != 0)), -their_flow, self.flow)
         self.agreed = np.where(now.fresh, 0.5 * (self.flow - their_flow), self.agreed)
         self.flow = np.where(self.deaf, self.agreed, self.flow)
         self.new = self.new & ~now.fresh
-        return their_flow, (self.edges.sum(self.new) > 0) & (now.age <= PATIENCE_TICKS)
+        self.waiting = (self.edges.sum(self.new) > 0) & (now.age <= PATIENCE_TICKS)
+        self.held |= self.waiting[self.edges.owner]
+
+        their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
+        self.impedance.forget(self.held | was_held, their_fitness, their_flow)
+        self.impedance.set_exponent(self.rho_exponent)  # A restart may have restored it.
+        return their_fitness, their_flow
+
+    def _take_in(self, now: Inputs, their_fitness: Floats, their_flow: Floats, calm: bool) -> Floats:
+        """Let fresh messages tune ρ and move the wave variable w, which is returned."""
+        fresh, in_flight = now.fresh.astype(np.float64), self.link.in_flight
+        if self._any_adapts:
+            weight = (fresh if calm else fresh * ~self.held) / (FOUR + in_flight * self._memory)
+            self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, their_fitness, their_flow)
+        rho = self.impedance.rho
+        wave = self.edge_fitness - rho * self.flow
+        wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
+        return wave
+
+    def _offers(self, now: Inputs, wave: Floats, their_share: Floats, calm: bool) -> tuple[Floats, Floats]:
+        """Each edge as the DG sees it: flow = offer + conductance · own effective fitness."""
+        self.anchor = now.where_fresh(self.flow.copy(), self.anchor)
+        resistance = ONE / (self.edges.own(self._rate * self.mass) * np.fmax(their_share, _LEAST_SHARE))
+        conductance = ONE / (self.impedance.rho + resistance)
+        offer = (resistance * self.anchor - wave) * conductance
+        if not calm:
+            self.anchor[self.held] = offer[self.held] = self.flow[self.held]
+            conductance[self.held] = 0.0
+        return offer, conductance
 
     def _respond(self, now: Inputs, demand: Floats, conductance: Floats, calm: bool) -> None:
         """Solve power = demand + conductance · g(power), for the effective fitness g and the mass."""
@@ -175,6 +168,16 @@ class Bbdrd(Algorithm):
         # A DG that cannot move, or cannot shed enough, must still pass power on.
         relays = (unclamped > self._highest) | fleet.fixed
         self.mass = np.maximum(power - fleet.p_min, np.where(relays, constants.mean_range, self._floor))
+
+    def _command(self, now: Inputs, clock: Ints, their_flow: Floats, calm: bool) -> None:
+        """Set the set-point. Both ends command the mean of two flows of equal age, so they move together."""
+        earlier_flow = self._sent_flows.push(clock, self.flow, self.link.lag(at_most=self.live_ticks))
+        shared_flow = HALF * (earlier_flow - their_flow)
+        self.live_ticks += ONE_TICK
+        if not calm:
+            shared_flow[self.held], self.live_ticks[self.held] = self.flow[self.held], 0
+        wanted = now.load + self.edges.sum(shared_flow)
+        self.setpoint = now.fleet.clip(wanted if calm else np.where(self.waiting, self.setpoint, wanted))
 
     def _set_temperature(self, tau: Floats | None) -> None:
         constants = self.constants
