@@ -70,7 +70,7 @@ class Controller(State):
         self._has_checkpoint[:] = True
 
     def _step(self, fleet: Fleet, load: Floats, frequency_error: Floats | None, active: Flags | None) -> None:
-        tau, (stale,) = self._constants.tau(self.age), (~self.fresh).nonzero()
+        tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
         now = Inputs(fleet, load + self.integral, tau, self.age, self.heard, self.fresh, self.silence, stale)
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:

@@ -37,7 +37,7 @@ class Replicator(Algorithm):
         self.power = self.power + self.constants.base_power * change + (now.load - self.load)
         self.load = now.load
         self._observe(now)
-        setpoint = np.where(fleet.p_min == fleet.p_max, fleet.p_min, self.power)
+        setpoint = np.where(fleet.fixed, fleet.p_min, self.power)
         return setpoint, (edges.own(self.share), edges.own(self.fitness))
 
     def exploration(self, their_share: Floats) -> Floats:
@@ -56,8 +56,7 @@ class Replicator(Algorithm):
         constants, fleet = self.constants, now.fleet
         share = (self.power - fleet.p_min) / constants.base_power
         spread = constants.fitness_max - constants.fitness_min
-        fixed = fleet.p_min == fleet.p_max
-        fitness = np.where(fixed, constants.fitness_min - spread, fleet.fitness(self.power))
+        fitness = np.where(fleet.fixed, constants.fitness_min - spread, fleet.fitness(self.power))
         self.share = sendable(np.where(share > 0, share, 0.01 / constants.fleet_size - share))
         self.fitness = sendable(np.where(share > 0, fitness, constants.fitness_max))
 

@@ -45,7 +45,7 @@ def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
     nullable = np.array([field in algorithm.nullable for field in fields])[:, None]
     field_names = [f"the field {field!r}" for field in fields]
 
-    def users(method: Callable[..., Any], *arguments: object) -> Any:
+    def blaming_user(method: Callable[..., Any], *arguments: object) -> Any:
         try:
             return method(*arguments)
         except (Exception, SystemExit) as error:
@@ -63,16 +63,16 @@ def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
 
     class Guarded(algorithm):  # type: ignore[misc,valid-type]
         def __init__(self, edges: Edges, constants: Constants) -> None:
-            users(super().__init__, edges, constants)
+            blaming_user(super().__init__, edges, constants)
 
         def start(self, now: Inputs) -> None:
-            users(super().start, now)
+            blaming_user(super().start, now)
 
         def saturation(self, now: Inputs, setpoint: Floats) -> Any:
-            return users(super().saturation, now, setpoint)
+            return blaming_user(super().saturation, now, setpoint)
 
         def step(self, now: Inputs) -> tuple[Floats, Floats]:
-            match users(super().step, now):
+            match blaming_user(super().step, now):
                 case (setpoint, (list() | tuple()) as message) if len(message) == len(fields):
                     pass
                 case _:

@@ -5,6 +5,7 @@ import numpy as np
 from boltzgrid_node.control.algorithm import Inputs, State
 from boltzgrid_node.control.arrays import HALF, ONE, ZERO, Flags, Floats, Ints
 
+#: A power of two, so that a mask does the work of a remainder.
 HISTORY_TICKS = 128
 SMOOTHING = np.array(0.05)
 #: The weight of the nth sample: a plain mean at first, and then a running one.

@@ -76,10 +76,7 @@ def _fitness_range(scenario: Scenario) -> tuple[float, float]:
             unit = scenario.generators[scenario.index[event.node]]
             fleets.append(Fleet.of([unit.p_min], [unit.p_max], [event.cost.pieces(unit.p_max)]))
     values = np.concatenate(
-        [
-            fleet.fitness(np.array([fleet.p_min, fleet.p_max]))[:, fleet.p_min < fleet.p_max].ravel()
-            for fleet in fleets
-        ]
+        [fleet.fitness(np.array([fleet.p_min, fleet.p_max]))[:, ~fleet.fixed].ravel() for fleet in fleets]
     )
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
     if high - low <= 1e-9 * abs(high):

@@ -27,7 +27,7 @@ class Driver:
         with _failing_the_run():
             self.controller = Controller(layout.algorithm, layout.edges, layout.constants)
         #: What each end sent in each of the last ticks: fields, then tick modulo the ring's size, then ends.
-        #: One more slot follows the ring. It has what each end last heard, for when nothing arrives.
+        #: A spare slot follows the ring. It has what each end last heard, for when nothing arrives.
         self._sent = np.zeros((len(layout.algorithm.fields), 2, len(layout.edges)))
 
     def play(self, stretch: Stretch, longest_delay: int) -> Iterator[int]:
@@ -44,7 +44,7 @@ class Driver:
                     controller.crash(crashed)
                 # The same as `controller.receive`, whose masked copy takes twice as long.
                 ring[:, slots] = controller.heard
-                flat_ring.take(source[row], 1, controller.heard, "clip")
+                flat_ring.take(source[row], axis=1, out=controller.heard, mode="clip")
                 controller.fresh |= arrived[row]
                 controller.step(fleet, *world.sense(stretch, row), None if steps is None else steps[row])
                 ring[:, tick & (slots - 1)] = controller.message
@@ -52,8 +52,9 @@ class Driver:
                 yield row
 
     def _reserve(self, delay: int, tick: int) -> None:
-        fields, slots, ends = np.subtract(self._sent.shape, (0, 1, 0))
-        if delay > slots:
+        """Make the ring hold `delay` ticks. Its size stays a power of two."""
+        fields, slots_and_spare, ends = self._sent.shape
+        if delay > (slots := slots_and_spare - 1):
             more_slots, kept = 1 << (delay - 1).bit_length(), np.arange(tick - slots, tick)
             larger = np.zeros((fields, more_slots + 1, ends))
             larger[:, kept % more_slots] = self._sent[:, kept % slots]

@@ -28,7 +28,7 @@ class Transit:
         arriving = np.full((rows + self.longest_delay, ends), NONE)
         arriving[: len(self._arriving)] = self._arriving
         for delay in delays:
-            sent_at = (delay > 0) * (stretch.ticks[:, None] - NONE) + NONE
+            sent_at = (delay > 0) * (stretch.ticks[:, None] - NONE) + NONE  # A quicker np.where.
             # Each message has its own delay, but most often they are all the same.
             if np.count_nonzero(delay == self.longest_delay) == np.count_nonzero(delay > 0):
                 due = arriving[self.longest_delay :]
