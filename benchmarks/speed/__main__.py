@@ -18,7 +18,7 @@ import live
 Sample = tuple[str, str, float, float]
 PARTS: dict[str, tuple[Callable[[], Iterator[Sample]], int]] = {
     "live": (live.seven_dgs, 3),
-    "scale": (live.many_dgs, 2),
+    "scale": (live.many_dgs, 3),
     "virtual": (virtual.per_message, 5),
     "growth": (virtual.growth, 3),
     "commands": (virtual.commands, 9),

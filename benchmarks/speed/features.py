@@ -56,12 +56,6 @@ def measure(size, folder):
         yield f"`simulate`: {name}", seconds(lambda scenario=scenario: boltzgrid.simulate(scenario))
 
     (toml := folder / "grid.toml").write_text(base.to_toml())
-    rows = (
-        f"{g.name},{g.p_min},{g.p_max},{g.cost.c2 or 0},{g.cost.c1 or 0},{g.load}" for g in base.generators
-    )
-    (table := folder / "grid.csv").write_text("\n".join(["name,p_min,p_max,c2,c1,load", *rows]))
-    for path in (toml, table):
-        yield f"`Scenario.load`: {path.suffix}", seconds(lambda path=path: Scenario.load(path))
     yield "`boltzgrid sim`", command("sim", toml, "--out", folder / "run")
     yield "`boltzgrid report`", command("report", folder / "run")
     yield "`boltzgrid margin`, delay", command("margin", toml, "--of", "delay", "--within", 8)

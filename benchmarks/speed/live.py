@@ -157,12 +157,6 @@ def many_dgs():
     our, peers = ours(ring(100, 60, 100), probe=True), mango(100, 60, 100, probe=True)
     yield "100 DGs: launch to first tick, beside mango-agents", "s", our.launch_s, peers.launch_s
     yield "100 DGs: memory (PSS) per DG, beside mango-agents", "MB", our.pss_per_dg_mb, peers.pss_per_dg_mb
-    for hertz in (10, 5):
-        large = ours(boltzgrid.Scenario.load("synthetic:200", {"tick_ms": 1000 / hertz}))
-        assert large.converged, "200 DGs did not settle"
-        yield (
-            f"200 DGs at {hertz} Hz, settled: late or missed, beside the limit",
-            "%",
-            100 * large.disturbed,
-            1.0,
-        )
+    large = ours(boltzgrid.Scenario.load("synthetic:200", {"tick_ms": 100}))
+    assert large.converged, "200 DGs did not settle"
+    yield "200 DGs at 10 Hz, settled: late or missed, beside the limit", "%", 100 * large.disturbed, 1.0
