@@ -1,4 +1,4 @@
-"""Each folder here is a live or virtual run as a release stored it. Every later release must open it whole."""
+"""Each folder here is a run as a release stored it. Every later release must open it whole."""
 
 import json
 from pathlib import Path

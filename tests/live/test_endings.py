@@ -65,7 +65,7 @@ def running(tmp_path):
         process.kill()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_completes_the_record(running, number):
     assert len(running.nodes) == 7
     os.killpg(running.process.pid, number)

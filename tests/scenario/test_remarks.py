@@ -2,7 +2,7 @@
 
 import pytest
 
-from boltzgrid import InputError, Result, simulate
+from boltzgrid import InputError, Result, simulate, sweep
 from support import paper
 
 
@@ -38,3 +38,20 @@ def test_profiles_must_start_at_the_same_time_of_day(tmp_path):
     with pytest.raises(InputError, match=r"starts 6.5 h after midnight.*profiles.sun.start_h = 0"):
         with_sun_from("06:30")
     assert with_sun_from("06:30", start_h=0).profiles["sun"].times_s == [0, 5.5 * 3600]
+
+
+@pytest.mark.parametrize(("at_s", "early"), [(0, False), (0.1, True), (4, False)])
+def test_an_event_during_the_start_up_is_pointed_out(at_s, early):
+    assert ("before the grid had settled" in simulate(paper(events__0__at_s=at_s)).notes[-1]) == early
+
+
+def test_a_sweep_says_that_a_rival_is_untuned_and_none_gives_its_default():
+    scenario = paper(duration_s=0.2, controller={})
+    rivals = {"controller": [{"algorithm": "bbdrd"}, {"algorithm": "admm"}]}
+    assert "admm runs with its defaults" in " ".join(sweep(scenario, rivals).notes)
+
+    admm = scenario.with_values({"controller.algorithm": "admm"})
+    penalties = sweep(admm, {"controller.penalty": [None, 1 / simulate(admm).stiffness, 0.01]})
+    default, stated, other = (row["cost"] for row in penalties)
+    assert default == stated != other
+    assert "runs with its defaults" not in " ".join(penalties.notes)

@@ -74,6 +74,8 @@ class Judge:
         self._earlier_events: list[list[dict[str, Any]]] = [[] for _ in range(grids)]
         self._opened_by: list[list[str]] = [[] for _ in range(grids)]
         self.last_change = np.zeros(grids, np.int64)
+        #: Whether the first event came after the start, but before the grid had settled.
+        self.disturbed_early = np.zeros(grids, bool)
         #: The tick from which the DGs have been as near to their targets as can be, also in an overload.
         self.arrived_from = np.zeros(grids, np.int64)
         self.settled_ticks = np.zeros(grids, np.int64)
@@ -104,6 +106,7 @@ class Judge:
             self._earlier_events[grid].append(self._span_metrics(grid, tick))
         elif not self._earlier_events[grid]:
             self.since_first_event.restart(grid, tick)
+            self.disturbed_early[grid] = 0 < tick == self.whole_run.settled_from[grid]
         self._opened_by[grid] = events
         self.since_last_event.restart(grid, tick)
 

@@ -17,6 +17,7 @@ from boltzgrid_node.algorithms import label
 RECORD_FORMAT = 1
 #: Above this share of late messages or missed ticks, the machine has shaped the result.
 VALID_SHARE = 0.01
+_EARLY = "The first event came before the grid had settled, so its figures include the rest of the start-up."
 
 Summary = dict[str, Any]
 
@@ -83,6 +84,7 @@ class Observer:
             "ticks": ticks,
             "tick_ms": scenario.tick_length_ms,
             "finished": finished,
+            "stiffness": layout.tunings[grid].stiffness,
             "demand": demand,
             "generation": generation,
             "unserved": max(demand - generation, 0.0),
@@ -114,7 +116,8 @@ class Observer:
             **({"external": external} if external else {}),
             "events": judge.events(grid),
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
-            "notes": remarks_on(scenario, ticks if finished else None),
+            "notes": remarks_on(scenario, ticks if finished else None)
+            + [_EARLY] * bool(judge.disturbed_early[grid]),
         }
 
     def _frequency(self, grid: int) -> Summary:

@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import pkgutil
 import signal
+import stat
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -18,12 +20,14 @@ _MAIN_COMMANDS = ("run", "sim", "init")
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which ends a run just as Ctrl-C does."""
+    """A signal, whose number is its argument, that ends a run just as Ctrl-C does."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     signal.signal(signal.SIGTERM, _terminate)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     # A script's background job inherits SIGINT as ignored, and `kill -INT` would then not end a run.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     as_json = getattr(arguments, "json", False)
@@ -37,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         outcome, status = {"error": str(error)}, 1
     except KeyboardInterrupt as interrupt:
         outcome = {"error": " ".join(["interrupted.", *getattr(interrupt, "__notes__", [])])}
-        status = 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
+        status = 128 + (interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT)
     if status:
         print(f"boltzgrid: {outcome['error']}", file=sys.stderr)
     if as_json:
@@ -62,4 +66,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    raise Terminated
+    raise Terminated(number)
+
+
+def _hang_up(number: int, frame: FrameType | None) -> None:
+    """The terminal is gone, so writing to it would fail. Both it and the shell send the signal."""
+    signal.signal(number, signal.SIG_IGN)
+    for stream in (1, 2):
+        if stat.S_ISCHR(os.fstat(stream).st_mode):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    raise Terminated(number)

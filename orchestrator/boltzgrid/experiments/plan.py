@@ -23,6 +23,7 @@ from boltzgrid.virtual.batch import MAX_SETTLING_TICKS
 from boltzgrid.world.layout import batch_key
 from boltzgrid_node.algorithms import BUILT_IN, PLUGINS
 from boltzgrid_node.control.arrays import Flags, Ints
+from boltzgrid_node.control.bbdrd import Bbdrd
 
 #: A batch's width is its DGs plus its edge ends. Below the first width, numpy's overhead takes half the
 #: time; above the second, little more is gained.
@@ -87,6 +88,8 @@ class Plan:
         self._digest = hashlib.sha256()
         #: The algorithms that are given a τ which does not move their target.
         self._ignoring_tau: set[str] = set()
+        #: The built-in rivals that have parameters, and at some point are given none.
+        self._untuned: set[str] = set()
         #: The varied keys that a link or an event outranks.
         self._overridden: set[str] = set()
         self.durations_s: set[float | None] = set()
@@ -130,6 +133,12 @@ class Plan:
             f"{key}: a link or a network event with its own value keeps that, whatever is varied."
             for key in sorted(self._overridden)
         ]
+        if self._untuned and len(self._algorithms) > 1:
+            notes += [
+                f"{name} runs with its defaults, and tuned it may be many times faster. Before you compare, "
+                f"sweep its {', '.join(BUILT_IN[name].parameters)}."
+                for name in sorted(self._untuned)
+            ]
         if self._ignoring_tau:
             notes.append(
                 f"With a τ, the target is the optimum for {', '.join(sorted(self._ignoring_tau))}, but for "
@@ -192,6 +201,13 @@ class Plan:
             )
         if scenario.controller.schedule and not algorithm_of(scenario).explores:
             self._ignoring_tau.add(name)
+        if (
+            name in BUILT_IN
+            and name != Bbdrd.name
+            and BUILT_IN[name].parameters
+            and not scenario.controller.model_extra
+        ):
+            self._untuned.add(name)
         self.durations_s.add(scenario.duration_s)
         self._digest.update(scenario.model_dump_json(exclude={"seed"}).encode())
         links, tick_ms = links_of(scenario), scenario.tick_length_ms

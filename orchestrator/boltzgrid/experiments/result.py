@@ -14,6 +14,7 @@ from boltzgrid.experiments.journal import Journal
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.statistics import statistics_of
 from boltzgrid.record.folder import REPORT, write_whole
+from boltzgrid.virtual.batch import MAX_SETTLING_TICKS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -86,7 +87,8 @@ class SweepResult:
             sentences.append(f"{slow:,} had not settled when the run ended, and count as never settling.")
             if len(self._durations_s) == 1 and (seconds := next(iter(self._durations_s))):
                 sentences.append(
-                    f"Runs lasted {seconds:g} s; --set duration_s=none lets each go on until it settles."
+                    f"Runs lasted {seconds:g} s; --set duration_s=none lets each go on until it settles, "
+                    f"for up to {MAX_SETTLING_TICKS:,} ticks after its last event."
                 )
         return sentences
 

@@ -69,6 +69,15 @@ class ControllerSettings(Table):
     alpha: Positive | None = None
     secondary_gain: NonNegative = 1.0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_left_out(cls, table: Any) -> Any:
+        return (
+            {key: value for key, value in table.items() if value is not None}
+            if isinstance(table, dict)
+            else table
+        )
+
     @field_validator("tau", mode="before")
     @classmethod
     def _infinite_is_none(cls, tau: Any) -> Any:

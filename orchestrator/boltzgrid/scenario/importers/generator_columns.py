@@ -139,9 +139,12 @@ def _check_unused(table: Table, heading: str, cells: set[str]) -> None:
     if _NO_BEARING.match(key(heading)) or not any(cell[:1].isdigit() or cell in STATES for cell in cells):
         return
     near = difflib.get_close_matches(key(heading), [h for h, role in _ROLES.items() if role in _POWERS], 1)
+    guess = (
+        _ROLES[near[0]] if near else "c1" if re.search(r"/\s*[kmg]?wh\s*[)\]]?$", heading.lower()) else None
+    )
     raise InputError(
         f"{table.path}: column {heading!r} is unknown, and might change the dispatch. "
-        + (f"Did you mean {_ROLES[near[0]]}? " if near else "")
+        + (f"Did you mean {guess}? " if guess else "")
         + "The columns are name, p_min, p_max, c2, c1, c0, factor, load, total_demand and status, with "
         "powers in W, kW, MW or GW. To leave a column out, start its heading with 'note'."
     )

@@ -27,7 +27,7 @@ def read_generators(path: Path) -> dict[str, Any]:
 
     notes = [f"Columns not used: {listing(columns.unused)}."] if columns.unused else []
     if lines := sorted(row.line for row in table.skipped if any(map(readings, row.cells))):
-        notes.append(f"Lines skipped as comments or totals: {listing(lines)}.")
+        notes.append(f"Skipped as comments or totals: line{'s' * (len(lines) > 1)} {listing(lines)}.")
     names = _names(table, position)
     running = [_in_service(table, row, position) for row in table.rows]
     if stopped := [name for name, runs in zip(names, running, strict=True) if not runs]:
