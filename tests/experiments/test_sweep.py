@@ -114,7 +114,7 @@ def test_a_varied_key_may_complete_the_scenario(tmp_path):
 
 
 def test_values_that_come_to_the_same_ticks_are_named():
-    result = sweep("paper", {"network.latency_ms": [0, 5, 20, 21, 40, 41]}, values=SHORT)
+    result = sweep("paper", {"network.latency_ms": [0, 5, 20, 21, 40, 41]}, values=SHORT | {"events": []})
     assert [point["mean_delay_ms"] for point in result.points] == [20, 20, 20, 40, 40, 60]
     assert [note.partition(" come to the same delay")[0] for note in result.notes] == [
         "network.latency_ms: 0, 5 and 20",
@@ -141,7 +141,7 @@ def test_it_says_when_an_event_outranks_a_varied_key():
 
 def test_it_says_when_seeds_add_nothing():
     assert "seed made no difference" in sweep("paper", seeds=3, values=SHORT).notes[0]
-    assert sweep("paper", seeds=3, values=SHORT | {"network.loss": 0.3}).notes == []
+    assert sweep("paper", seeds=3, values=SHORT | {"network.loss": 0.3, "events": []}).notes == []
 
 
 def test_batches_hold_each_run_once_and_stay_small():

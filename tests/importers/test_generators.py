@@ -94,7 +94,7 @@ def test_what_is_left_out_is_said(read):
         "name,pmax,factor,load,status,fuel\nA,9,1,2,Yes,gas\nB,9,1,3,0,oil\n#C,9,1,1,1,\nTotal,18,,5,,"
     )
     assert fleet["generators"] == [{"name": "A", "p_min": 0, "p_max": 9, "cost": {"factor": 1}, "load": 5}]
-    for part in ("not used: fuel", "totals: 4, 5", "left out: B", "load of 3"):
+    for part in ("not used: fuel", "totals: lines 4, 5", "left out: B", "load of 3"):
         assert part in " ".join(fleet["notes"])
 
 
