@@ -38,10 +38,10 @@ class ParquetSink(MemorySink):
         self._writing: Future[None] | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
-        if self._rows >= _ROWS_PER_GROUP or len(self.batches) >= _BATCHES_PER_GROUP:
-            self._flush()
         self.batches.append(batch)
         self._rows += batch.num_rows
+        if self._rows >= _ROWS_PER_GROUP or len(self.batches) >= _BATCHES_PER_GROUP:
+            self._flush()
 
     def close(self) -> None:
         if self.batches:
