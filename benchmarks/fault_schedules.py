@@ -47,7 +47,9 @@ class Trial:
         self.batch, self.grid, self.dgs = batch, grid, batch.layout.dgs_of(grid)
         self.judge = batch.observer.judge
         yield from self.wait(STORM_TICKS)
-        self.figures["ticks to settle after the storm"] = yield from self.settle("1")
+        # A trial gets its turn only where a stretch ends, which may be well after the storm has.
+        yield from self.settle("1")
+        self.figures["ticks to settle after the storm"] = max(self.settled_from() - STORM_TICKS, 0)
         # With a plant, the frequency makes both sides of a partition share any load change.
         sequels = [self.faults_at_rest, self.overload, *[self.partition] * (self.scenario.plant is None)]
         yield from self.rng.choice(sequels)()
