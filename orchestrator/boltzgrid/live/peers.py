@@ -120,6 +120,8 @@ class Peers:
                             self._on_report(dg, report)
                         else:
                             self._hear(FROM_PEER.validate_json(line), dg, processes)
+                    if len(unread) > protocol.MAX_LINE_BYTES:
+                        break
             # A node's death is reported by its supervisor, which knows the cause.
             if processes:
                 self.fail(f"the supervisor of {self.name(processes[0])} died")

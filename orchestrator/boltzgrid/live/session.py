@@ -7,7 +7,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -59,7 +58,6 @@ class Session:
         #: Per end: the newest flow, or NaN. Nodes report them only once a watcher has put an array here.
         self.flows: Floats | None = None
         self._ledger = Ledger(layout)
-        self._ends_at = list(starmap(slice, pairwise(layout.first_end.tolist())))
         sensor_delay = layout.scenarios[0].sensor_delay_ticks
         self._lead = sensor_delay or max(whole_ticks(LEAD_S, layout.tick_s), 2)
         #: Without a plant, readings and reports travel a stretch at a time, which spares most wake-ups.
@@ -156,7 +154,7 @@ class Session:
         copy_delays = None if stretch.copy_delay is None else stretch.copy_delay[row].tolist()
         report_flows = self.flows is not None and row == 0
         for dg in self._taking_part:
-            ends = self._ends_at[dg]
+            ends = layout.ends_at(dg)
             reading = protocol.Reading(
                 tick=tick,
                 steps=steps[dg],

@@ -1,7 +1,8 @@
 """One or more grids laid side by side as a single graph in disjoint parts."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, pairwise, starmap
 
 import numpy as np
 
@@ -54,7 +55,12 @@ class Layout:
         return slice(self.first_end[self.first_dg[grid]], self.first_end[self.first_dg[grid + 1]])
 
     def ends_at(self, dg: int) -> slice:
-        return slice(self.first_end[dg], self.first_end[dg + 1])
+        return self._ends_at[dg]
+
+    @cached_property
+    def _ends_at(self) -> list[slice]:
+        """A live run asks for every DG's at every tick."""
+        return list(starmap(slice, pairwise(self.first_end.tolist())))
 
     def dg(self, grid: int, name: str) -> int:
         return int(self.first_dg[grid]) + self.scenarios[grid].index[name]
