@@ -14,7 +14,7 @@ from boltzgrid.world.stretch import Stretch
 from boltzgrid_node import __version__
 from boltzgrid_node.algorithms import label
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 #: Above this share of late messages or missed ticks, the machine has shaped the result.
 VALID_SHARE = 0.01
 _EARLY = "The first event came before the grid had settled, so its figures include the rest of the start-up."
@@ -45,6 +45,8 @@ class Observer:
         self.traffic = Traffic(layout)
         self._edges = EdgeDetails(layout) if edges else None
         self.ticks = 0
+        #: What the machine did to a live run that no count shows, as a sentence. The run is then not valid.
+        self.disturbance: str | None = None
 
     def absorb(self, stretch: Stretch) -> Scores:
         self.traffic.absorb(stretch)
@@ -112,7 +114,9 @@ class Observer:
             "mean_delay_ms": self.traffic.mean_delay_ms(grid),
             "missed_ticks": missed,
             "valid": machine_kept_up(messages, missed, ticks * len(setpoints))
-            and all(row["kept_up"] for row in external),
+            and all(row["kept_up"] for row in external)
+            and self.disturbance is None,
+            "disturbance": self.disturbance,
             **({"external": external} if external else {}),
             "events": judge.events(grid),
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),

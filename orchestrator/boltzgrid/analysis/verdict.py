@@ -9,6 +9,8 @@ def verdict(summary: Summary) -> list[str]:
     external = summary.get("external", [])
     sentences = [_absence(row, summary["ticks"]) for row in external if not row["kept_up"]]
     samples = summary["ticks"] * len(summary["setpoints"])
+    if disturbance := summary.get("disturbance"):
+        sentences.append(f"Not valid: {disturbance}")
     # An absent DG is not the machine's fault, though both can happen.
     if not summary["valid"] and not (
         sentences and machine_kept_up(summary["messages"], summary["missed_ticks"], samples)

@@ -40,9 +40,9 @@ class Result:
             version = summary["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{folder}: has no readable {names.SUMMARY}; name a run's folder") from None
-        if version != RECORD_FORMAT:
+        if version not in range(1, RECORD_FORMAT + 1):
             raise InputError(
-                f"{folder}: this release reads format {RECORD_FORMAT}, not {version}; upgrade boltzgrid"
+                f"{folder}: this release reads formats up to {RECORD_FORMAT}, not {version}; upgrade boltzgrid"
             )
         scenario = Scenario.load(folder / names.SCENARIO)
         # The tables are read by position, so other DGs would silently get each other's numbers.
