@@ -3,7 +3,9 @@
     python benchmarks/fault_schedules.py [COUNT [FIRST_SEED]]
 
 Each trial goes through a storm of faults and must then settle, within limits all along. It then goes on to
-one of three sequels: faults at rest, a load change behind a partition, or an overload.
+one of three sequels: faults at rest, a load change behind a partition, or an overload. Every fifth
+fleet has a very dear unit. After these trials come a twentieth as many whose units have ramp limits. Those
+are far longer, and have no sequel but that the plant reaches its set-points.
 """
 
 import sys
@@ -21,7 +23,16 @@ from boltzgrid.analysis.judge import Scores
 from boltzgrid.scenario.events import AnyEvent, Event
 from boltzgrid.virtual.batch import Batch
 from boltzgrid.world.stretch import Stretch
-from random_grids import LINK_FAULTS, STORM_TICKS, TICK_S, random_fault, random_grid, random_storm
+from random_grids import (
+    LINK_FAULTS,
+    STORM_TICKS,
+    TICK_S,
+    add_idle_unit,
+    add_ramps,
+    random_fault,
+    random_grid,
+    random_storm,
+)
 
 #: How long a trial may wait for anything, and how long a state must last to count.
 PATIENCE_TICKS, PROOF_TICKS = 20_000, 200
@@ -36,9 +47,13 @@ class BrokenPromiseError(Exception):
 class Trial:
     """Its methods are generators that yield whenever they want the run to go on."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed, self.rng = seed, Random(seed)
-        self.tables = random_grid(self.rng, plant=seed % 2 == 1)
+    def __init__(self, seed: int, ramps: bool = False) -> None:
+        self.seed, self.rng, self.ramps = seed, Random(seed), ramps
+        self.tables = random_grid(self.rng, plant=ramps or seed % 2 == 1)
+        if seed % 5 == 0:
+            add_idle_unit(self.rng, self.tables)
+        if ramps:
+            add_ramps(self.rng, self.tables)
         self.tables["events"] = random_storm(self.rng, self.tables)
         self.scenario = Scenario(**self.tables, duration_s=10 * PATIENCE_TICKS * TICK_S)
         self.figures: dict[str, float] = {}
@@ -47,14 +62,30 @@ class Trial:
         self.batch, self.grid, self.dgs = batch, grid, batch.layout.dgs_of(grid)
         self.judge = batch.observer.judge
         yield from self.wait(STORM_TICKS)
-        # A trial gets its turn only where a stretch ends, which may be well after the storm has.
-        yield from self.settle("1")
-        self.figures["ticks to settle after the storm"] = max(self.settled_from() - STORM_TICKS, 0)
-        # With a plant, the frequency makes both sides of a partition share any load change.
-        sequels = [self.faults_at_rest, self.overload, *[self.partition] * (self.scenario.plant is None)]
-        yield from self.rng.choice(sequels)()
+        if self.ramps:
+            yield from self.deliver()
+        else:
+            # A trial gets its turn only where a stretch ends, which may be well after the storm has.
+            yield from self.settle("1")
+            self.figures["ticks to settle after the storm"] = max(self.settled_from() - STORM_TICKS, 0)
+            # With a plant, the frequency makes both sides of a partition share any load change.
+            sequels = [self.faults_at_rest, self.overload, *[self.partition] * (self.scenario.plant is None)]
+            yield from self.rng.choice(sequels)()
         if not self.judge.limit_violation[grid] == 0:
             raise BrokenPromiseError("2: a set-point left its limits, or was not finite")
+
+    def deliver(self) -> Iterator[None]:
+        """Until the grid is settled and the plant has followed, which a wound-up integrator would prevent."""
+        fleet = self.scenario.fleet
+        crossing_ticks = float(((fleet.p_max - fleet.p_min) / self.scenario.ramps).max()) / TICK_S
+        while (
+            self.tick - self.settled_from() < PROOF_TICKS
+            or np.abs(self.judge.stretch.power[:, self.dgs] - self.setpoints).max() > 1e-3 * self.demand
+        ):
+            if self.tick > PATIENCE_TICKS + 3 * crossing_ticks:
+                raise BrokenPromiseError(f"1: with ramp limits, not settled after {self.tick:,} ticks")
+            yield
+        self.figures["ticks to settle under ramp limits"] = max(self.settled_from() - STORM_TICKS, 0)
 
     def faults_at_rest(self) -> Iterator[None]:
         yield from self.rest()
@@ -76,7 +107,7 @@ class Trial:
         dg, expected = side[0], before[side].sum()
         change = 0.5 * max(fleet.p_max[dg] - before[dg], fleet.p_min[dg] - before[dg], key=abs)
         self.inject({"kind": "load", "node": names[dg], "change": change})
-        yield from self.settle("3")
+        yield from self.settle("3", self.arrived_from)
         if abs(self.setpoints[side].sum() - expected - change) > 1e-3 * self.demand:
             raise BrokenPromiseError("3: a side of a partition did not serve its own load change")
 
@@ -117,7 +148,7 @@ class Trial:
         return int(self.judge.arrived_from[self.grid])
 
     def settled_from(self) -> int:
-        return int(self.judge.whole_run.settled_from[self.grid])
+        return int(self.judge.settled_from[self.grid])
 
     def inject(self, event: dict[str, Any]) -> None:
         self.batch.driver.world.timeline.add(
@@ -168,17 +199,28 @@ def run_trials(trials: list[Trial]) -> dict[int, str]:
     return broken
 
 
-def run_seeds(seeds: range) -> tuple[dict[int, str], list[dict[str, float]]]:
-    trials = [Trial(seed) for seed in seeds]
+def run_seeds(seeds: range, ramps: bool) -> tuple[dict[int, str], list[dict[str, float]]]:
+    trials = [Trial(seed, ramps) for seed in seeds]
     return run_trials(trials), [trial.figures for trial in trials]
 
 
 def main(count: int = 10_000, first: int = 0) -> int:
     broken, figures, stop = {}, defaultdict(list), first + count
     starts = range(first, stop, 2 * BATCH_SIZE)
-    batches = [range(start + odd, min(start + 2 * BATCH_SIZE, stop), 2) for start in starts for odd in (0, 1)]
+    batches = [
+        range(start + odd, min(start + 2 * BATCH_SIZE, stop), 2)
+        for start in starts
+        for odd in (0, 1)
+        if start + odd < stop
+    ]
+    count += count // 20
+    batches += [
+        range(start, min(start + BATCH_SIZE, first + count))
+        for start in range(stop, first + count, BATCH_SIZE)
+    ]
     with ProcessPoolExecutor() as pool:
-        for seeds, (found, measured) in zip(batches, pool.map(run_seeds, batches), strict=True):
+        outcomes = pool.map(run_seeds, batches, [seeds.start >= stop for seeds in batches])
+        for seeds, (found, measured) in zip(batches, outcomes, strict=True):
             for seed, promise in found.items():
                 print(f"seed {seed} breaks promise {promise}", flush=True)
             broken |= found

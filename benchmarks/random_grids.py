@@ -4,6 +4,10 @@ from itertools import pairwise
 from random import Random
 from typing import Any
 
+import numpy as np
+
+from boltzgrid import Scenario
+
 TICK_S = 0.02
 STORM_TICKS = 300
 Tables = dict[str, Any]
@@ -41,6 +45,25 @@ def random_grid(rng: Random, *, plant: bool = False) -> Tables:
         "network": random_link(rng) | {"links": special},
         **({"plant": {}} if plant else {}),
     }
+
+
+def add_ramps(rng: Random, grid: Tables) -> None:
+    """A ramp limit from 12% a minute to 50% a second, for all units or for some of them."""
+    ramp = 0.002 * 250 ** max(rng.uniform(-0.25, 1), 0)
+    if rng.random() < 0.5:
+        grid["plant"] = {"ramp": ramp}
+        return
+    for generator in rng.sample(grid["generators"], rng.randint(1, len(grid["generators"]))):
+        generator["ramp_per_s"] = ramp * rng.uniform(1, 4) * generator["p_max"]
+
+
+def add_idle_unit(rng: Random, grid: Tables) -> None:
+    """A unit, of up to ten times the fleet's range, that is up to a billion times dearer than the others."""
+    fleet = Scenario(**grid).fleet
+    price = float(abs(fleet.fitness(np.array([fleet.p_min, fleet.p_max]))).max()) * 10 ** rng.uniform(1, 9)
+    p_max = float((fleet.p_max - fleet.p_min).sum()) * 10 ** rng.uniform(-0.9, 1)
+    grid["graph"]["edges"].append([rng.choice(grid["generators"])["name"], "idle"])
+    grid["generators"].append({"name": "idle", "p_min": 0, "p_max": p_max, "load": 0, "cost": {"c1": price}})
 
 
 def random_link(rng: Random) -> Tables:

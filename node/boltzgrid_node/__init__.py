@@ -1,3 +1,3 @@
 """What runs at a generator."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

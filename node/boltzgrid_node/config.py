@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -50,6 +50,8 @@ class DgConfig(Settings):
     p_min: Number = 0.0
     p_max: Number
     cost: Cost
+    #: In power per second. Secondary control waits for a unit that is held back by it.
+    ramp_per_s: Annotated[Number, Field(gt=0)] | None = None
     algorithm: str = "bbdrd"
     plugin: Path | None = None
     tuning: Tuning

@@ -23,7 +23,8 @@ class Node:
         self._config = config
         algorithm = find_algorithm(config.algorithm, config.plugin)
         edges = Edges(np.zeros(len(config.neighbours), np.int64), 1)
-        self.controller = Controller(algorithm, edges, Constants([config.tuning], [1]))
+        ramps = np.array([config.ramp_per_s or np.inf])
+        self.controller = Controller(algorithm, edges, Constants([config.tuning], [1]), ramps)
         self.codec = Codec(algorithm, boot=secrets.token_hex(4))
         self._generator: tuple[float, float, Cost] | None = None
         self.set_generator(config.p_min, config.p_max, config.cost)

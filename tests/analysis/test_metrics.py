@@ -7,6 +7,7 @@ from boltzgrid import Scenario, simulate
 from support import by_tick, paper, setpoints
 
 LOSSY = {"latency_ms": 60, "loss": 0.3}
+SLOW = {"latency_ms": 400, "loss": 0.3}
 
 
 def test_the_summary_agrees_with_the_trace():
@@ -42,10 +43,14 @@ def test_extra_cost_is_what_a_known_misallocation_costs():
     assert result.events[0]["extra_cost"] == pytest.approx(8 * 36 / 3600)
 
 
-def test_a_run_must_stay_settled_for_a_tenth_of_its_length():
+def test_a_run_must_stay_settled_for_ten_ticks_and_a_tenth_of_the_time_since_its_last_event():
     settled_s = 0.8 + simulate(paper()).settling_s
-    assert not simulate(paper(duration_s=1.05 * settled_s)).converged
-    assert simulate(paper(duration_s=1.15 * settled_s)).converged
+    assert not simulate(paper(duration_s=settled_s + 0.18)).converged
+    assert simulate(paper(duration_s=settled_s + 0.2)).converged
+    slow_s = simulate(paper(network=SLOW, duration_s=30)).settling_s
+    assert 0.05 * slow_s > 0.2
+    assert not simulate(paper(network=SLOW, duration_s=0.8 + 1.05 * slow_s)).converged
+    assert simulate(paper(network=SLOW, duration_s=0.8 + 1.15 * slow_s)).converged
 
 
 def test_a_crashed_dg_is_no_part_of_what_the_others_can_reach():
@@ -67,7 +72,7 @@ def test_each_side_of_a_partition_serves_and_shares_its_own_load_change():
         paper(partition, {"at_s": 5, "kind": "load", "node": "DG6", "change": 2}, duration_s=9, plant=None)
     )
     change = setpoints(result) - by_tick(result.trace, "setpoint")[149]
-    assert (result.converged, result.islands) == (True, 2)
+    assert (result.converged, result.converged_in_groups, result.islands) == (False, True, 2)
     assert change[:3] == pytest.approx(0, abs=1e-6)
     assert change[3:].sum() == pytest.approx(2)
     assert change[3:].min() > 0.2
@@ -135,7 +140,7 @@ def test_a_profile_in_power_is_never_scaled_by_mistake(tmp_path, values):
     ("values", "words"),
     [
         ({"plant.ramp": 0.01, "controller.secondary_gain": 0}, "This judges set-points"),
-        ({"events": [{"at_s": 0, "kind": "outage"}]}, "can make in their present groups"),
+        ({"events": [{"at_s": 0, "kind": "outage"}]}, "6 groups that cannot talk"),
     ],
 )
 def test_the_verdict_says_what_it_rests_on(values, words):

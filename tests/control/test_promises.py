@@ -17,6 +17,12 @@ def test_promises_1_to_4_hold_under_random_fault_schedules(first_seed):
     assert run_trials([Trial(seed) for seed in range(first_seed, 60, 2)]) == {}
 
 
+def test_promises_1_and_2_hold_under_random_ramp_limits():
+    trials = [Trial(seed, ramps=True) for seed in range(12)]
+    assert min((trial.scenario.ramps / trial.scenario.fleet.ratings).min() for trial in trials) < 0.0021
+    assert run_trials(trials) == {}
+
+
 def test_a_restart_among_high_impedances_does_not_ring(monkeypatch):
     """In this schedule a DG restarts at rest while its neighbours' ρ is 150 times the nominal one."""
     monkeypatch.setattr("boltzgrid.virtual.batch.STRETCH_MESSAGES", 1)

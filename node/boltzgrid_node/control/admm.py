@@ -33,7 +33,7 @@ class Admm(Algorithm):
         self._penalty = edges.own(constants.parameter("penalty", 1 / constants.stiffness))
         self._relaxation = edges.own(constants.parameter("relaxation", 0.7))
         self._conductance = edges.sum(self._penalty)
-        self.z = self._penalty * edges.own(now.fleet.fitness(now.fleet.clip(now.load)))
+        self.z = self._penalty * edges.own(constants.usual(now.fleet.fitness(now.fleet.clip(now.load))))
         self.flow = np.zeros(len(edges))
 
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats]]:

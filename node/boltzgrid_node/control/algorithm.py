@@ -76,3 +76,7 @@ class Algorithm(State, ABC):
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats | Flags, Floats | Flags]:
         """How far, from 0 to 1, secondary control should hold back from adding and from removing load."""
         return setpoint >= now.fleet.p_max, setpoint <= now.fleet.p_min
+
+    def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
+        """The DGs that leave a change of their load to others."""
+        return (setpoint >= now.fleet.p_max) | (setpoint <= now.fleet.p_min)

@@ -32,7 +32,15 @@ class Bbdrd(Algorithm):
     nullable = ("flow", "echo")
     parameters: ClassVar[Mapping[str, str]] = {"rho": "a fixed impedance ρ, in fitness per unit of power"}
     explores = True
-    checkpointed = ("flow", "agreed", "effective_fitness", "edge_fitness", "rho_exponent", "setpoint")
+    checkpointed = (
+        "flow",
+        "agreed",
+        "effective_fitness",
+        "edge_fitness",
+        "rho_nominal",
+        "rho_exponent",
+        "setpoint",
+    )
 
     def __init__(self, edges: Edges, constants: Constants) -> None:
         super().__init__(edges, constants)
@@ -50,14 +58,16 @@ class Bbdrd(Algorithm):
         self._set_temperature(now.tau)
         adapts = (~self._paced & np.isnan(constants.parameter("rho", np.nan)))[edges.owner]
         self._any_adapts = bool(adapts.any())
-        nominal = edges.own(constants.parameter("rho", stiffness))
-        self.impedance = Impedance(nominal, edges.own(1e-9 * stiffness * span), adapts)
+        self._follows_outliers = adapts & constants.has_outliers[edges.owner]
+        self._any_outliers = bool(self._follows_outliers.any())
+        self._usual_rho = self.rho_nominal = edges.own(constants.parameter("rho", stiffness))
+        self.impedance = Impedance(self.rho_nominal, edges.own(1e-9 * stiffness * span), adapts)
         self.link = LinkAge(ends)
 
         self.setpoint = self.power = self.last_power = now.fleet.clip(now.load)
         self.mass = np.maximum(self.setpoint - now.fleet.p_min, self._floor)
         exploration = 0.0 if now.tau is None else np.log(self.mass / constants.base_power) / now.tau
-        self.effective_fitness = self._clamp(now.fleet.fitness(self.setpoint) - exploration)
+        self.effective_fitness = self._clamp(constants.usual(now.fleet.fitness(self.setpoint)) - exploration)
         self.edge_fitness = edges.own(self.effective_fitness)
         self.flow, self.agreed, self.anchor, self.rho_exponent = np.zeros((4, ends))
         #: Per end: not heard since the start; silent for too long; and keeping its flow, for any reason.
@@ -103,13 +113,15 @@ class Bbdrd(Algorithm):
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.
-        stuck = np.abs(self.power - self.last_power) <= 1e-12 * self.constants.base_power
         crossing_ticks = self.edges.sum(self.link.delay + self.link.wait) * self._hops_per_end
-        withheld = stuck * (1 - 1 / np.maximum(crossing_ticks, 1.0))
+        withheld = self.cannot_move(now, setpoint) * (1 - 1 / np.maximum(crossing_ticks, 1.0))
         # At a clamp nothing can ring, so the way back is open.
         short, over = self.effective_fitness <= self._lowest, self.effective_fitness >= self._highest
         withheld[short | over] = 0.0
         return withheld + short, withheld + over
+
+    def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
+        return np.abs(self.power - self.last_power) <= 1e-12 * self.constants.base_power
 
     def _mind_silence(self, now: Inputs, was_deaf: Flags, was_held: Flags) -> tuple[Floats, Floats]:
         """Settle the edges that are silent or just starting. Returns their fitness and flow, with no gaps."""
@@ -127,7 +139,8 @@ class Bbdrd(Algorithm):
 
         their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
         self.impedance.forget(self.held | was_held, their_fitness, their_flow)
-        self.impedance.set_exponent(self.rho_exponent)  # A restart may have restored it.
+        self.impedance.nominal = self.rho_nominal  # A restart may have restored these two.
+        self.impedance.set_exponent(self.rho_exponent)
         return their_fitness, their_flow
 
     def _take_in(self, now: Inputs, their_fitness: Floats, their_flow: Floats, calm: bool) -> Floats:
@@ -135,11 +148,22 @@ class Bbdrd(Algorithm):
         fresh, in_flight = now.fresh.astype(np.float64), self.link.in_flight
         if self._any_adapts:
             weight = (fresh if calm else fresh * ~self.held) / (FOUR + in_flight * self._memory)
+            if self._any_outliers:
+                self._follow_price(their_fitness, weight)
             self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, their_fitness, their_flow)
         rho = self.impedance.rho
         wave = self.edge_fitness - rho * self.flow
         wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
         return wave
+
+    def _follow_price(self, their_fitness: Floats, weight: Floats) -> None:
+        """Once the price leaves the usual range, ρ grows as if the fleet's spread reached that far."""
+        own, fitness = self.edges.own, HALF * (self.edge_fitness + their_fitness)
+        beyond = np.maximum(own(self._usual_lowest) - fitness, fitness - own(self._usual_highest))
+        extra = self._follows_outliers * np.maximum(beyond, ZERO) / own(self.constants.mean_range)
+        # If ρ fell at once, the waves that are still under way would drive huge flows.
+        self.rho_nominal = self.rho_nominal + weight * (self._usual_rho + extra - self.rho_nominal)
+        self.impedance.nominal = self.rho_nominal
 
     def _offers(self, now: Inputs, wave: Floats, their_share: Floats, calm: bool) -> tuple[Floats, Floats]:
         """Each edge as the DG sees it: flow = offer + conductance · own effective fitness."""
@@ -185,10 +209,12 @@ class Bbdrd(Algorithm):
         pace = constants.alpha * np.where(tau < np.inf, tau, 1.0) * constants.tick_s / constants.base_power
         # 2κm, so that the edge's resistance is 1/(rate · own mass · neighbour's share).
         self._rate = 2 * np.where(self._paced, pace, self._fast_rate) * constants.base_power
-        spread = constants.fitness_max - constants.fitness_min
-        self._lowest = constants.fitness_min - spread - 5 / tau
-        self._highest = constants.fitness_max + spread + 25 / tau
+        low, high = constants.usual_min, constants.usual_max
+        self._usual_lowest, self._usual_highest = low - 5 / tau, high + 25 / tau
+        self._lowest = constants.fitness_min - (high - constants.fitness_min) - 5 / tau
+        self._highest = constants.fitness_max + (constants.fitness_max - low) + 25 / tau
 
     def _clamp(self, fitness: Floats) -> Floats:
         """Keeps g from winding up while demand is outside the fleet's range."""
-        return np.minimum(np.maximum(fitness, self._lowest), self._highest)
+        clamped: Floats = np.minimum(np.maximum(fitness, self._lowest), self._highest)
+        return clamped

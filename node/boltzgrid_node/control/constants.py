@@ -21,10 +21,12 @@ class Tuning(BaseModel):
     stiffness: float
     fitness_min: float
     fitness_max: float
+    usual_fitness: tuple[float, float] | None = None
     alpha: float | None = None
     tau: list[tuple[float, float]] = []
     secondary_gain: float = 0.0
     secondary_leak: float = 0.0
+    slowest_ramp: float | None = None
     parameters: dict[str, float] = {}
 
 
@@ -51,11 +53,19 @@ class Constants:
         #: Bounds on the fitness of every DG that can move.
         self.fitness_min = self._column("fitness_min")
         self.fitness_max = self._column("fitness_max")
+        #: The same without the outliers, such as load shedding, which have no part in K and P.
+        self.usual_min, self.usual_max = np.array(
+            [tuning.usual_fitness or (tuning.fitness_min, tuning.fitness_max) for tuning in tunings]
+        )[self._grid].T
+        #: Whether the DG's grid has any.
+        self.has_outliers = np.array([tuning.usual_fitness is not None for tuning in tunings])[self._grid]
         #: α per second; NaN where the user gave none.
         self.alpha = self._column("alpha")
         #: Per tick: the integrator's gain per Hz and unit of p_max, and the share of excess that it leaks.
         self.secondary_gain = self._column("secondary_gain")
         self.secondary_leak = self._column("secondary_leak")
+        #: The lowest ramp limit of any unit, in power per second; NaN if none has one.
+        self.slowest_ramp = self._column("slowest_ramp")
 
         longest = max(len(tuning.tau) for tuning in tunings)
         schedules = [tuning.tau or [(0.0, np.inf)] for tuning in tunings]
@@ -71,6 +81,10 @@ class Constants:
         """The algorithm's parameter `name` from the scenario's [controller] table, or else `default`."""
         given = np.array([tuning.parameters.get(name, np.nan) for tuning in self._tunings])[self._grid]
         return np.where(np.isnan(given), default, given)
+
+    def usual(self, fitness: Floats) -> Floats:
+        """The nearest usual fitness. An outlier that started from its own would throw its neighbours far."""
+        return np.where(self.has_outliers, np.clip(fitness, self.usual_min, self.usual_max), fitness)
 
     def tau(self, age: Ints) -> Floats | None:
         """τ after each DG has run for `age` ticks: linear between the points of its schedule."""

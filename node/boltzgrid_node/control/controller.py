@@ -12,6 +12,7 @@ from boltzgrid_node.control.arrays import ONE, ONE_TICK, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
+from boltzgrid_node.control.ramp_guard import RampGuard
 
 Snapshot = Mapping[str, np.ndarray]
 
@@ -19,7 +20,10 @@ Snapshot = Mapping[str, np.ndarray]
 class Controller(State):
     """Runs an algorithm on the DGs of `edges`. A DG starts at its first step, and again after a crash."""
 
-    def __init__(self, algorithm: type[Algorithm], edges: Edges, constants: Constants) -> None:
+    def __init__(
+        self, algorithm: type[Algorithm], edges: Edges, constants: Constants, ramps: Floats | None = None
+    ) -> None:
+        """`ramps` has each unit's ramp limit, in power per second, or inf."""
         self._edges = edges
         self._constants = constants
         self.algorithm = algorithm(edges, constants)
@@ -27,6 +31,9 @@ class Controller(State):
         self._has_checkpoint = np.zeros(edges.count, bool)
         self._leak_above = 2 * constants.fleet_size * constants.mean_range
         self._all_started = False
+        ramps = np.full(edges.count, np.inf) if ramps is None else ramps
+        limited = np.isfinite(np.fmin(ramps, constants.slowest_ramp)).any()
+        self._ramp_guard = RampGuard(constants, ramps) if limited else None
         self.started = np.zeros(edges.count, bool)
         self.age = np.zeros(edges.count, np.int64)
         self.integral = np.zeros(edges.count)
@@ -94,6 +101,9 @@ class Controller(State):
         # Stopping in both directions would latch the fleet at full output after an overload.
         cannot_rise, cannot_fall = self.algorithm.saturation(now, self.setpoint)
         change *= 1.0 - np.where(change > 0, cannot_rise, cannot_fall)
+        if self._ramp_guard is not None:
+            stuck = self.algorithm.cannot_move(now, self.setpoint)
+            change = self._ramp_guard.limit(change, now, self.setpoint, stuck)
         # Biased sensors drive the integrators apart. Leaking only the excess bounds that at no other cost.
         within = np.minimum(np.maximum(self.integral, -self._leak_above), self._leak_above)
         self.integral = self.integral + change - constants.secondary_leak * (self.integral - within)

@@ -16,14 +16,14 @@ _LOWEST, _HIGHEST, _RETURN = map(np.array, (-5.0, 5.0, 0.1))
 class Impedance(State):
     def __init__(self, nominal: Floats, quiet: Floats, adapts: Flags) -> None:
         """Per end: the first ρ, a change of fitness too small to learn from, and whether to learn."""
-        self._nominal, self._quiet = nominal, quiet
+        self.nominal, self._quiet = nominal, quiet
         self._adapts = None if adapts.all() else adapts
         self.rho = nominal
         #: Running means of the neighbour's fitness and flow.
         self.fitness, self.flow = np.zeros((2, len(nominal)))
 
     def set_exponent(self, exponent: Floats) -> None:
-        self.rho = self._nominal * np.exp(exponent)
+        self.rho = self.nominal * np.exp(exponent)
 
     def forget(self, ends: Flags, their_fitness: Floats, their_flow: Floats) -> None:
         """Start afresh on these ends: what the neighbour did while the edge was held says nothing of ρ."""

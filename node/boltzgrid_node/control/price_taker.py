@@ -24,7 +24,7 @@ class PriceTaker(Algorithm):
         self._least_slope = self.constants.parameter("least_slope", 0.5 * self.constants.stiffness)
         self.power = now.fleet.clip(now.load)
         #: In units of fitness: minus the marginal cost.
-        self.price = now.fleet.fitness(self.power)
+        self.price = self.constants.usual(now.fleet.fitness(self.power))
 
     def slope(self, now: Inputs) -> Floats:
         """The fall of fitness per unit of power, measured where a piecewise cost is unlikely to kink."""

@@ -54,6 +54,7 @@ class FieldTuning(Tuning):
     diameter: int = Field(ge=0, strict=True)
     stiffness: Positive
     alpha: Positive | None = None
+    slowest_ramp: Positive | None = None
     tau: list[tuple[Annotated[Number, Field(ge=0)], Positive]] = []
     parameters: dict[str, Positive] = {}
 
@@ -73,6 +74,9 @@ class FieldTuning(Tuning):
     def _in_order(self) -> Self:
         if self.fitness_min >= self.fitness_max:
             raise ValueError("fitness_min must be below fitness_max; fitness is minus the marginal cost")
+        low, high = self.usual_fitness or (self.fitness_min, self.fitness_max)
+        if low >= high:
+            raise ValueError("give usual_fitness as [lowest, highest]")
         if self.tau != sorted(self.tau, key=lambda point: point[0]):
             raise ValueError("give tau as one number, or as [[seconds, τ], …] in order of time")
         return self

@@ -6,6 +6,8 @@ from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.fleet import Fleet
 
 _HALVINGS = 48
+#: Prices are bisected on a logarithmic scale, linear only below this, so a very dear unit costs no precision.
+_LEAST_PRICE = 1e-30
 
 
 def dispatch(
@@ -26,11 +28,12 @@ def dispatch(
     np.minimum.at(low, group, fleet.fitness(fleet.p_max) - reach)
     np.maximum.at(high, group, fleet.fitness(fleet.p_min) + reach)
     margin = 1e-6 * (np.abs(low) + np.abs(high)) + 1e-30
-    low, high = low - margin, high + margin
+    low, high = np.arcsinh(np.array([low - margin, high + margin]) / _LEAST_PRICE)
     for _ in range(_HALVINGS):
         middle = 0.5 * (low + high)
-        too_much = supply(middle)[1] > totals
+        too_much = supply(_LEAST_PRICE * np.sinh(middle))[1] > totals
         low, high = np.where(too_much, middle, low), np.where(too_much, high, middle)
+    low, high = _LEAST_PRICE * np.sinh([low, high])
 
     # Linear costs make the supply jump at the price, so finish between the two sides.
     (most, most_total), (least, least_total) = supply(low), supply(high)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from boltzgrid.analysis.attendance import Attendance, external_dgs
+from boltzgrid.analysis.causes import cause_of, has_diverged
 from boltzgrid.analysis.judge import Judge, Scores
 from boltzgrid.analysis.traffic import EdgeDetails, Traffic
 from boltzgrid.errors import InputError
@@ -34,6 +35,7 @@ class Observer:
         #: By external DG.
         self.attendance: dict[int, Attendance] = {}
         for scenario in layout.scenarios:
+            scenario.check_speed()
             for dg in external_dgs(scenario):
                 if mode == "sim":
                     raise InputError(
@@ -67,8 +69,7 @@ class Observer:
             judge.stretch.conditions.load[dgs].sum().item(),
             scores.generation[-1, grid].item(),
         )
-        settled_from = int(judge.whole_run.settled_from[grid])
-        converged = 10 * (ticks - settled_from) >= ticks
+        settled_from, converged = int(judge.settled_from[grid]), judge.converged(grid)
         settling_ticks = max(settled_from - int(judge.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
         external = [attendance.row() for attendance in self.attendance.values()]
@@ -96,12 +97,19 @@ class Observer:
             "optimum": by_name(scores.targets.optimum[-1, dgs]),
             "distance_to_equilibrium": np.abs(setpoints - scores.targets.equilibrium[-1, dgs]).sum().item(),
             "distance_to_optimum": np.abs(setpoints - scores.targets.optimum[-1, dgs]).sum().item(),
-            "islands": int(judge.reference.islands[grid]),
+            "islands": int(judge.reference.groups[grid] + judge.reference.dead[grid]),
+            "dead_controllers": int(judge.reference.dead[grid]),
             "cost": scores.cost[-1, grid].item(),
             "optimal_cost": scores.optimal_cost[-1, grid].item(),
             "converged": converged,
-            "diverged": not np.abs(setpoints).max() < 100 * (scenario.capacity + abs(demand)),
+            "cause": None if converged else cause_of(judge, grid),
+            "diverged": has_diverged(judge, grid),
+            "optimum_in_groups": by_name(scores.targets_in_groups.optimum[-1, dgs]),
+            "optimal_cost_in_groups": scores.optimal_cost_in_groups[-1, grid].item(),
+            "converged_in_groups": judge.converged_in_groups(grid),
             "settling_s": round(settling_ticks * layout.tick_s, 9) if converged else None,
+            "settled_for_s": round((ticks - settled_from) * layout.tick_s, 9),
+            "still_for_s": round((ticks - int(judge.still_from[grid])) * layout.tick_s, 9),
             "settled_fraction": int(judge.settled_ticks[grid]) / ticks,
             "peak_imbalance": judge.since_first_event.peak_imbalance[grid].item(),
             "imbalance_integral": judge.since_first_event.summed_imbalance[grid].item() * layout.tick_s,
@@ -109,7 +117,7 @@ class Observer:
             "delivery_gap": scenario.plant and np.abs(judge.stretch.power[-1, dgs] - setpoints).sum().item(),
             **self._frequency(grid),
             "follows_profiles": bool(scenario.profiles),
-            "totals": self._totals(grid),
+            "totals": {key: total[grid].item() for key, total in judge.totals.items()},
             "messages": messages,
             "mean_delay_ms": self.traffic.mean_delay_ms(grid),
             "missed_ticks": missed,
@@ -131,9 +139,3 @@ class Observer:
         run = self.judge.whole_run
         errors = (-run.dip_hz[grid], run.rise_hz[grid], self.judge.stretch.error_hz[-1, grid])
         return {key: plant.frequency_hz + float(error) for key, error in zip(keys, errors, strict=True)}
-
-    def _totals(self, grid: int) -> dict[str, float]:
-        """Energies in unit·hours, and costs, over the time that the profiles stand for."""
-        hours_per_tick = self.layout.tick_s * self.layout.scenarios[grid].speed / 3600
-        sums = {key: total[grid].item() * hours_per_tick for key, total in self.judge.sums.items()}
-        return {"hours": self.ticks * hours_per_tick, **sums}

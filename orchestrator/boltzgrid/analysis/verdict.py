@@ -21,12 +21,12 @@ def verdict(summary: Summary) -> list[str]:
     conduct = [sentence for row in external for sentence in _conduct(row, summary["ticks"])]
     if summary["diverged"]:
         return [*sentences, "Diverged: the set-points grew without bound.", *conduct]
-    sentences += _outcome(summary)
-    if summary["islands"] > 1:
-        sentences.append(
-            f"At the end the controllers are in {summary['islands']} groups that cannot talk, "
-            "so the targets are what each group can still reach."
-        )
+    if summary["follows_profiles"]:
+        sentences += _over_profiles(summary)
+    if summary["format"] == 1:
+        sentences += _of_format_1(summary)
+    else:
+        sentences += [*([] if summary["follows_profiles"] else [_outcome(summary)]), *_faults(summary)]
     if summary["converged"] and (summary["delivery_gap"] or 0) > 0.01 * abs(summary["demand"]):
         sentences.append(
             f"This judges set-points: the plant's output ends {summary['delivery_gap']:.3g} "
@@ -71,39 +71,114 @@ def _conduct(row: Summary, ticks: int) -> list[str]:
     return sentences
 
 
-def _outcome(summary: Summary) -> list[str]:
-    unit, totals = summary["unit"], summary["totals"]
-    target = "economic optimum" if summary["equilibrium"] == summary["optimum"] else "logit equilibrium"
-    if summary["follows_profiles"]:
-        speed = 3.6e6 * totals["hours"] / (summary["ticks"] * summary["tick_ms"])
-        # Nearly always must not be rounded to always.
-        share = 1 if summary["settled_fraction"] == 1 else min(summary["settled_fraction"], 0.999)
-        return [
-            f"Over {totals['hours']:.4g} h of profiles the grid was at the {target} for "
-            f"{share:.1%} of the time.",
-            f"It made {totals['generation']:.6g} {unit}h at a cost of {totals['cost']:.6g} "
-            f"(step-by-step optimum {totals['optimal_cost']:.6g}), curtailed {totals['curtailed']:.3g} "
-            f"{unit}h and left {totals['unserved']:.3g} {unit}h unserved.",
-            f"The profiles ran {speed:,.6g} times as fast as the clock, so each transient counts that much "
-            "longer. profile_speed sets this.",
-        ]
-    if summary["converged"]:
-        since = "the last event" if summary["events"] else "the start"
-        return [f"Settled at the {target}, {summary['settling_s']:g} s after {since}."]
+def _target(summary: Summary) -> str:
+    return "economic optimum" if summary["equilibrium"] == summary["optimum"] else "logit equilibrium"
 
-    demand, reachable = summary["demand"], sum(summary["optimum"].values())
-    if abs(demand - reachable) > TOLERANCE * abs(demand):
-        short, apart = demand > reachable, " in their present groups" * (summary["islands"] > 1)
-        return [
-            f"Not settled: the demand of {demand:.6g} {unit} is {'above' if short else 'below'} what the "
-            f"generators can make{apart}, which leaves {abs(demand - summary['generation']):.4g} "
-            f"{unit} {'unserved' if short else 'of surplus'}."
-        ]
+
+def _over_profiles(summary: Summary) -> list[str]:
+    unit, totals = summary["unit"], summary["totals"]
+    speed = 3.6e6 * totals["hours"] / (summary["ticks"] * summary["tick_ms"])
+    # Nearly always must not be rounded to always.
+    share = 1 if summary["settled_fraction"] == 1 else min(summary["settled_fraction"], 0.999)
     return [
-        f"Not settled: the set-points end {summary['distance_to_equilibrium']:.3g} {unit} from the "
-        f"{target} in all, with an imbalance of {summary['generation'] - demand:+.3g} {unit}. Settled means "
-        "within 0.1% of demand for the last tenth of the run; a longer duration_s may get there."
+        f"Over {totals['hours']:.4g} h of profiles the grid was at the {_target(summary)} for "
+        f"{share:.1%} of the time.",
+        f"It made {totals['generation']:.6g} {unit}h at a cost of {totals['cost']:.6g} "
+        f"(step-by-step optimum {totals['optimal_cost']:.6g}), curtailed {totals['curtailed']:.3g} "
+        f"{unit}h and left {totals['unserved']:.3g} {unit}h unserved.",
+        f"The profiles ran {speed:,.6g} times as fast as the clock, so each transient counts that much "
+        "longer. profile_speed sets this.",
     ]
+
+
+def _outcome(summary: Summary) -> str:
+    unit, target, demand = summary["unit"], _target(summary), summary["demand"]
+    since = "the last event" if summary["events"] else "the start"
+    elapsed_s = (
+        summary["ticks"] * summary["tick_ms"] / 1000 - (summary["events"] or [{"at_s": 0}])[-1]["at_s"]
+    )
+    match summary["cause"]:
+        case None:
+            return f"Settled at the {target}, {summary['settling_s']:g} s after {since}."
+        case "too_brief":
+            return (
+                f"The run ends at the {target}, but has been there for only {summary['settled_for_s']:g} s, "
+                f"of {elapsed_s:g} s since {since}. A longer run would show whether it stays."
+            )
+        case "overload" | "underload":
+            short = summary["cause"] == "overload"
+            return (
+                f"Not settled: the demand of {demand:.6g} {unit} is {'above' if short else 'below'} what the "
+                f"generators can make, which leaves {abs(demand - summary['generation']):.4g} "
+                f"{unit} {'unserved' if short else 'of surplus'}."
+            )
+        case "groups":
+            why = "Not all controllers can talk to each other."
+            if summary["still_for_s"] > 0.1 * elapsed_s:
+                why += f" No set-point has moved for {summary['still_for_s']:g} s."
+        case "no_messages":
+            why = "The links lose every message."
+        case "stuck":
+            why = f"No set-point has moved for {summary['still_for_s']:g} s."
+        case "no_progress":
+            why = f"They keep moving, but have come no nearer in the second half of the time since {since}."
+        case _:
+            why = f"They are still moving, {elapsed_s:g} s after {since}; a longer run may get there."
+    return f"Not settled: {_distance(summary)} {why}"
+
+
+def _distance(summary: Summary) -> str:
+    unit, imbalance = summary["unit"], summary["generation"] - summary["demand"]
+    return (
+        f"the set-points end {summary['distance_to_equilibrium']:.3g} {unit} from the {_target(summary)} "
+        "in all" + (f", with an imbalance of {imbalance:+.3g} {unit}." if _is_unbalanced(summary) else ".")
+    )
+
+
+def _is_unbalanced(summary: Summary) -> bool:
+    return bool(abs(summary["generation"] - summary["demand"]) > 0.1 * TOLERANCE * abs(summary["demand"]))
+
+
+def _faults(summary: Summary) -> list[str]:
+    """The faults that last to the end, and what they do to the verdict."""
+    dead, sentences = summary["dead_controllers"], []
+    if (groups := summary["islands"] - dead) > 1:
+        sentences.append(
+            f"At the end the controllers are in {groups} groups that cannot talk. "
+            + ("Each has" if summary["converged_in_groups"] else "Not each has")
+            + f" settled at the best split of its own output, which costs "
+            f"{summary['optimal_cost_in_groups']:.6g}; the whole grid's optimum costs "
+            f"{summary['optimal_cost']:.6g}."
+        )
+    if dead:
+        whose = "One controller is" if dead == 1 else f"{dead} controllers are"
+        sentences.append(f"{whose} down at the end. The optimum takes the output there as fixed.")
+    cut_off = (dead or groups > 1 or summary["cause"] == "stuck") and summary["converged_in_groups"]
+    if cut_off and summary["cause"] and summary["delivery_gap"] is None and _is_unbalanced(summary):
+        sentences.append(
+            "With no [plant] there is no frequency, so no DG notices an imbalance that messages do not show."
+        )
+    return sentences
+
+
+def _of_format_1(summary: Summary) -> list[str]:
+    """Its summary is kept as it was stored, so say what its `converged` and `optimum` stand for."""
+    if summary["islands"] > 1:
+        return [
+            f"{'Settled' if summary['converged'] else 'Not settled'} within {summary['islands']} groups that "
+            "cannot talk. In format 1 the optimum is what those groups could reach, not the whole grid's; "
+            "run the scenario again for that."
+        ]
+    if summary["follows_profiles"]:
+        return []
+    if not summary["converged"]:
+        return [f"Not settled by the rule of format 1: {_distance(summary)}"]
+    if summary["distance_to_equilibrium"] > 3 * TOLERANCE * abs(summary["demand"]):
+        return [
+            f"Format 1 counted this run as settled, but {_distance(summary)} Run the scenario again, to tell "
+            "a second optimum from a wrong dispatch."
+        ]
+    return [_outcome(summary | {"cause": None})]
 
 
 def _why_not_valid(summary: Summary) -> str:

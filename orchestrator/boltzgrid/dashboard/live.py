@@ -140,8 +140,8 @@ class SessionView:
         words = "Settled" if settled else "Not settled"
         if stretch.conditions.broker_down[0]:
             words += "; the broker is down"
-        elif (islands := observer.judge.reference.islands[0]) > 1:
-            words += f", in {islands} groups that cannot talk"
+        elif (groups := observer.judge.reference.groups[0]) > 1:
+            words += f", in {groups} groups that cannot talk"
         traffic, samples = observer.traffic, observer.ticks * observer.layout.size
         if not machine_kept_up(traffic.messages(0), traffic.missed_ticks, samples):
             return f"{words}. Not valid so far: this machine is too busy for the tick.", "bad"

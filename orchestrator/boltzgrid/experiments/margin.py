@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from boltzgrid.analysis.judge import PROOF_TICKS
 from boltzgrid.api import as_scenario
 from boltzgrid.errors import InputError
 from boltzgrid.experiments.axes import checked_seeds
@@ -96,8 +97,7 @@ def _long_enough(scenario: Scenario, within_s: float) -> Scenario:
     if scenario.profiles:
         raise InputError("profiles: a run that follows them has no one settling time; use `boltzgrid sweep`")
     deadline_s = last_event_tick(scenario) * scenario.tick_s + within_s
-    # To count as settled, a run must be so for a tenth of its length.
-    needed_s = round(deadline_s + max(within_s, deadline_s / 8), 9)
+    needed_s = round(deadline_s + max(within_s, PROOF_TICKS * scenario.tick_s), 9)
     return scenario.with_values({"duration_s": max(scenario.duration_s or 0, needed_s)})
 
 

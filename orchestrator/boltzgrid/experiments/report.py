@@ -23,8 +23,8 @@ MAX_TABLE_ROWS = 500
 
 _METHOD = (
     "Bars and brackets are 95% confidence intervals over seeds: Wilson's for a share, Student's for a mean, "
-    "and from order statistics for the median. Settled means within 0.1% of demand, to the end and for at "
-    "least a tenth of the run. “Never” means not within the run: a longer duration_s may get there. Such "
+    "and from order statistics for the median. Settled means that the run ends within 0.1% of demand of the "
+    "whole grid's target, and has stayed there. “Never” means not within the run. Such "
     "runs stay in the median, which is “never” unless more than half settled. A point with a diverged run "
     "has no mean imbalance."
 )

@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _MAX_RUN_NOTES = 10
+#: The causes that more time would hardly mend.
+_CAUSES: dict[str | None, str] = {
+    "overload": "the demand is above what the generators can make",
+    "underload": "the demand is below what the generators can make",
+    "groups": "the controllers end in groups that cannot talk",
+    "no_messages": "the links lose every message",
+    "stuck": "the set-points have stopped short of the target",
+    "no_progress": "the set-points keep moving, but come no nearer",
+}
 
 
 class SweepResult:
@@ -34,6 +43,8 @@ class SweepResult:
         self.has_plugin = plan.has_plugin
         self._journal, self._durations_s = journal, plan.durations_s
         self._run_notes: Counter[str] = Counter()
+        self._causes: Counter[str | None] = Counter()
+        self._formats: set[object] = set()
         rows = map(self._noting, journal.rows())
         self.points: list[Row] = [
             dict(zip(self.vary, values, strict=True)) | statistics_of(itertools.islice(rows, len(self.seeds)))
@@ -43,8 +54,13 @@ class SweepResult:
             f"In {count:,} of {len(self):,} runs: {note}"
             for note, count in self._run_notes.most_common(_MAX_RUN_NOTES)
         ]
+        if 1 in self._formats:
+            self.notes.append(
+                "These runs are of format 1, which judged groups that cannot talk each on its own. "
+                "Sweep into a new folder to judge them against the whole grid."
+            )
         if self.scenario.profiles:
-            self.notes.append("Profiles keep changing, so “settled” speaks only of a run's last tenth.")
+            self.notes.append("Profiles keep changing, so “settled” speaks only of a run's last step.")
         if len(self.seeds) > 1 and mode == "sim" and all(map(_is_constant, self.points)):
             self.notes.append(
                 "The seed made no difference: it decides only losses, random delays and noise. "
@@ -85,7 +101,13 @@ class SweepResult:
             sentences.append(f"{diverged:,} diverged.")
         if (slow := valid - settled - diverged) > 0:
             sentences.append(f"{slow:,} had not settled when the run ended, and count as never settling.")
-            if len(self._durations_s) == 1 and (seconds := next(iter(self._durations_s))):
+            sentences += [
+                f"In {count:,}, {_CAUSES[cause]}."
+                for cause, count in self._causes.most_common()
+                if cause in _CAUSES
+            ]
+            needs_time = any(self._causes[cause] for cause in ("moving", "too_brief"))
+            if needs_time and len(self._durations_s) == 1 and (seconds := next(iter(self._durations_s))):
                 sentences.append(
                     f"Runs lasted {seconds:g} s; --set duration_s=none lets each go on until it settles, "
                     f"for up to {MAX_SETTLING_TICKS:,} ticks after its last event."
@@ -119,6 +141,8 @@ class SweepResult:
         return f"<Sweep of {self.scenario.name!r}: {' '.join([*self.verdict, *self.notes])}>"
 
     def _noting(self, row: Row) -> Row:
+        self._formats.add(row.get("summary.format", row["format"]))
+        self._causes[row.get("cause") if row["valid"] else None] += 1
         if row["notes"]:
             self._run_notes[row["notes"]] += 1
         return row

@@ -1,5 +1,6 @@
 """A folder for each host of a field deployment. docs/edge.md says how to install them."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -163,7 +164,9 @@ def _node_configs(
         mode="json", exclude_defaults=True, exclude={"secondary_gain", "secondary_leak"}
     )
     configs = {}
-    for generator, load in zip(scenario.generators, scenario.loads.tolist(), strict=True):
+    for generator, load, ramp in zip(
+        scenario.generators, scenario.loads.tolist(), scenario.ramps.tolist(), strict=True
+    ):
         if generator.load_profile is not None:
             load *= float(scenario.profiles[generator.load_profile].factors.mean())
         device = devices.get(generator.name) or SimulatedConfig(load_w=load * WATTS_PER[scenario.unit])
@@ -174,6 +177,7 @@ def _node_configs(
             "unit": scenario.unit,
             "p_min": generator.p_min,
             "p_max": generator.p_max,
+            **({"ramp_per_s": ramp} if math.isfinite(ramp) else {}),
             "algorithm": algorithm,
             **({"plugin": "plugin.py"} if algorithm in PLUGINS else {}),
             "status_s": status_s,

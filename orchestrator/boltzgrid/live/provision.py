@@ -1,5 +1,6 @@
 """Gives each process of a testbed its configuration and its own fresh secrets."""
 
+import math
 import secrets
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -74,6 +75,7 @@ class Provision:
             p_min=generator.p_min,
             p_max=generator.p_max,
             cost=generator.cost,
+            ramp_per_s=ramp if math.isfinite(ramp := self.layout.ramps[dg].item()) else None,
             algorithm=self.layout.algorithm.name,
             plugin=plugin,
             tuning=self.layout.tunings[0],

@@ -18,6 +18,10 @@ from boltzgrid.report.trace import write_csv
 
 #: What a page holds for download: rows of the trace, and characters of the scenario.
 MAX_TRACE_ROWS, MAX_SCENARIO_LENGTH = 10_000, 300_000
+_FORMAT_1 = (
+    "Note: a record of format 1 has no optimum of the whole grid for times when controllers cannot talk. "
+    "Its targets and extra costs are then those of each group."
+)
 
 
 def report_of(results: Sequence[Result]) -> tuple[str, list[Section]]:
@@ -69,6 +73,8 @@ def _outcome(runs: Sequence[Run]) -> list[Block]:
         blocks.append(Facts(tables.headline(runs[0].result) | tables.totals(runs[0].result)))
     else:
         blocks.append(tables.side_by_side(runs))
+    if any(run.result["format"] == 1 and run.result["events"] for run in runs):
+        blocks.append(Text(_FORMAT_1, quiet=True))
     for note in dict.fromkeys(note for run in runs for note in run.result["notes"]):
         having = [run.label for run in runs if note in run.result["notes"]]
         whose = f" on {', '.join(having)}" if len(having) < len(runs) else ""

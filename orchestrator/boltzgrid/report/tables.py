@@ -29,6 +29,8 @@ def headline(result: Result) -> dict[str, str]:
         "Final cost": number(summary["cost"], ",.7g"),
         "Optimal cost": number(summary["optimal_cost"], ",.7g"),
     }
+    if summary["islands"] - summary.get("dead_controllers", 0) > 1 and "optimal_cost_in_groups" in summary:
+        facts["Best cost within the groups"] = number(summary["optimal_cost_in_groups"], ",.7g")
     if summary["follows_profiles"]:
         del facts["Settling time"]
         facts = {"Time settled": percent(summary["settled_fraction"])} | facts
@@ -82,6 +84,7 @@ def side_by_side(runs: Sequence[Run]) -> Table:
 def events_table(runs: Sequence[Run]) -> Table:
     numbers = {event: n for n, event in enumerate(marked_events(runs), 1)}
     events = [(numbers[e["at_s"], e["what"]], run, e) for run in runs for e in run.result["events"]]
+    split = any(e.get("extra_cost_in_groups", e["extra_cost"]) != e["extra_cost"] for *_, e in events)
     rows = [
         [
             str(n),
@@ -92,6 +95,7 @@ def events_table(runs: Sequence[Run]) -> Table:
             number(event["imbalance_integral"], ".3g", "s"),
             number(event["frequency_dip_hz"], ".3g", "Hz"),
             number(event["extra_cost"], ".3g"),
+            *[number(event.get("extra_cost_in_groups"), ".3g")] * split,
         ]
         for n, run, event in sorted(events, key=lambda entry: entry[0])[:MAX_ROWS]
     ]
@@ -104,6 +108,7 @@ def events_table(runs: Sequence[Run]) -> Table:
         "Its integral",
         "Frequency dip",
         "Extra cost",
+        *["Extra cost within the groups"] * split,
     ]
     return Table("From each event to the next" + _cut(len(events), "first"), header, rows, text_columns=2)
 

@@ -1,5 +1,6 @@
 """The [profiles] tables: time series that scale a load or a generator's available power."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
@@ -62,3 +63,35 @@ class Profile(Table):
     def length_s(self) -> float:
         """The last value is taken to last as long as the one before it."""
         return 2 * self.times_s[-1] - self.times_s[-2] if len(self.times_s) > 1 else 0.0
+
+
+def first_ticks(times_s: Floats, profile_tick_s: float) -> Floats:
+    """The first tick at or after each time, where a tick stands for `profile_tick_s`."""
+    return np.ceil(times_s / profile_tick_s - 1e-9)
+
+
+def step_times(profiles: Collection[Profile]) -> Floats:
+    """Each time at which a profile steps or ends."""
+    return np.unique(np.concatenate([[*profile.times_s, profile.length_s] for profile in profiles]))
+
+
+def played_steps(profiles: Collection[Profile], profile_tick_s: float) -> tuple[Floats, Floats]:
+    """The ticks at which steps begin, and the steps' own times. Of several in a tick, the last is played."""
+    times_s = step_times(profiles)
+    ticks = first_ticks(times_s, profile_tick_s)
+    played = np.diff(ticks, append=np.inf) > 0
+    return ticks[played], times_s[played]
+
+
+def skipped_share(profiles: Collection[Profile], profile_tick_s: float) -> float:
+    """The largest share of a profile's energy that is wrong because steps are too short to be played."""
+    times_s, (_, played_s) = step_times(profiles), played_steps(profiles, profile_tick_s)
+    starts_s, lengths_s = times_s[:-1], np.diff(times_s)
+    in_their_place_s = played_s[np.searchsorted(played_s, starts_s, "right") - 1]
+    shares = []
+    for profile in profiles:
+        true, played = profile.factors[
+            np.searchsorted(profile.times_s, [starts_s, in_their_place_s], "right") - 1
+        ]
+        shares.append(float(np.abs(true - played) @ lengths_s / (np.abs(true) @ lengths_s or 1.0)))
+    return max(shares)

@@ -9,12 +9,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import Fraction, Name, NonNegative, Positive, Seed, Table, whole_ticks
 from boltzgrid.scenario.events import Event
 from boltzgrid.scenario.graph import Graph
 from boltzgrid.scenario.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.network import Network
-from boltzgrid.scenario.profile import Profile
+from boltzgrid.scenario.profile import Profile, skipped_share, step_times
 from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.costs import Cost, Number, Piece
 from boltzgrid_node.control.fleet import Fleet
@@ -26,6 +27,8 @@ TICK_LADDER = ((20.0, 50), (50.0, 125), (100.0, 500), (200.0, 1000))
 LONGEST_DEFAULT_TICK_MS = 500.0
 #: Profiles are played so that their shortest step lasts this long, unless the scenario says otherwise.
 TICKS_PER_PROFILE_STEP = 200
+#: Steps that are shorter than a tick are skipped. That may falsify this share of a profile's energy.
+MAX_SKIPPED_SHARE = 1e-4
 
 
 class Generator(Table):
@@ -230,6 +233,15 @@ class Scenario(Table):
         return float(np.minimum(self.fleet.ratings, self.size_cap).sum())
 
     @cached_property
+    def ramps(self) -> Floats:
+        """Each unit's ramp limit, in power per second; inf where there is none."""
+        if self.plant is None:
+            return np.full(len(self.generators), np.inf)
+        own = np.array([generator.ramp_per_s for generator in self.generators], float)
+        ramps = np.where(np.isnan(own), (self.plant.ramp or np.nan) * self.fleet.ratings, own)
+        return np.where(ramps > 0, ramps, np.inf)
+
+    @cached_property
     def tick_length_ms(self) -> float:
         """`tick_ms`, or else the shortest usual tick at which a small computer runs this grid live."""
         if self.tick_ms is not None:
@@ -246,8 +258,27 @@ class Scenario(Table):
         """Seconds of profile time per second of the run."""
         steps = [np.diff(p.times_s).min() for p in self.profiles.values() if len(p.times_s) > 1]
         return self.profile_speed or (
-            float(min(steps)) / (TICKS_PER_PROFILE_STEP * self.tick_s) if steps else 1.0
+            self._safe_speed(float(min(steps)) / (TICKS_PER_PROFILE_STEP * self.tick_s)) if steps else 1.0
         )
+
+    def check_speed(self) -> None:
+        """Before a run. A stored run's scenario must load whatever its speed."""
+        if self.profile_speed is not None and self._safe_speed(self.profile_speed) < self.profile_speed:
+            shortest_s = np.diff(step_times(self.profiles.values())).min()
+            highest = math.floor(shortest_s / self.tick_s) or shortest_s / self.tick_s
+            raise InputError(
+                f"profile_speed: a tick would stand for {self.speed * self.tick_s:g} s, and skip steps of "
+                f"the profiles, which are as short as {shortest_s:g} s. The totals would be wrong; "
+                f"lower it to {highest:.12g} or less, or remove it"
+            )
+
+    def _safe_speed(self, speed: float) -> float:
+        """`speed`, halved until the totals of a run are right."""
+        while (
+            self.profiles and skipped_share(self.profiles.values(), speed * self.tick_s) > MAX_SKIPPED_SHARE
+        ):
+            speed /= 2
+        return speed
 
     @cached_property
     def ticks(self) -> int | None:

@@ -25,7 +25,7 @@ class Driver:
         self.world = world
         layout = world.layout
         with _failing_the_run():
-            self.controller = Controller(layout.algorithm, layout.edges, layout.constants)
+            self.controller = Controller(layout.algorithm, layout.edges, layout.constants, layout.ramps)
         #: What each end sent in each of the last ticks: fields, then tick modulo the ring's size, then ends.
         #: A spare slot follows the ring. It has what each end last heard, for when nothing arrives.
         self._sent = np.zeros((len(layout.algorithm.fields), 2, len(layout.edges)))

@@ -37,6 +37,7 @@ class Layout:
         self.first_dg = np.cumsum([0, *sizes])
         self.grid = np.repeat(np.arange(len(sizes)), sizes)
         self.constants = Constants(self.tunings, sizes)
+        self.ramps = np.concatenate([scenario.ramps for scenario in scenarios])
 
         pairs = np.concatenate([s.pairs + first for s, first in zip(scenarios, self.first_dg, strict=False)])
         self._codes = np.sort(np.concatenate([pairs @ [self.size, 1], pairs @ [1, self.size]]))

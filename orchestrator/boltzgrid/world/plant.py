@@ -23,11 +23,8 @@ class Plant:
         self._layout = layout
         self.nominal_hz = _setting(layout, "frequency_hz")
         units = [generator for scenario in layout.scenarios for generator in scenario.generators]
-        droop, ramp, rated = np.array(
-            [(u.droop, u.ramp_per_s, max(u.p_max, -u.p_min)) for u in units], float
-        ).T
+        droop = np.array([unit.droop for unit in units], float)
         droop = np.where(np.isnan(droop), _setting(layout, "droop")[layout.grid], droop)
-        ramp = np.where(np.isnan(ramp), _setting(layout, "ramp")[layout.grid] * rated, ramp)
         self._gain_per_p_max = 1 / (droop * self.nominal_hz[layout.grid])
 
         power_rate = 1000 * layout.tick_s / _setting(layout, "lag_ms")
@@ -39,8 +36,8 @@ class Plant:
         slower = np.exp(-np.minimum(power_rate, frequency_rate))
         self._carry = frequency_rate * slower * -np.expm1(-apart) / apart
         # A lag that chases a target this far away moves at the ramp limit.
-        reach = ramp * layout.tick_s / (1 - self._power_decay)
-        self._reach = None if np.isnan(reach).all() else np.nan_to_num(reach, nan=np.inf)
+        reach = layout.ramps * layout.tick_s / (1 - self._power_decay)
+        self._reach = None if np.isinf(reach).all() else reach
 
         self._now: Conditions | None = None
         self._power = np.zeros(layout.size)
@@ -56,7 +53,7 @@ class Plant:
             self._gain = self._gain_per_p_max * np.maximum(now.fleet.p_max, 0.0)
             self._hz_per_power = 1 / np.maximum(layout.per_grid(self._gain), 1e-30)
             self._demand = layout.per_grid(now.load)
-        delivered = self._power - self._gain * self.error_hz[layout.grid]
+        delivered: Floats = self._power - self._gain * self.error_hz[layout.grid]
 
         if self._reach is not None:
             target = np.minimum(np.maximum(target, self._power - self._reach), self._power + self._reach)
