@@ -32,8 +32,7 @@ class Controller(State):
         self._leak_above = 2 * constants.fleet_size * constants.mean_range
         self._all_started = False
         ramps = np.full(edges.count, np.inf) if ramps is None else ramps
-        limited = np.isfinite(np.fmin(ramps, constants.slowest_ramp)).any()
-        self._ramp_guard = RampGuard(constants, ramps) if limited else None
+        self._ramp_guard = None if np.isnan(constants.slowest_ramp).all() else RampGuard(constants, ramps)
         self.started = np.zeros(edges.count, bool)
         self.age = np.zeros(edges.count, np.int64)
         self.integral = np.zeros(edges.count)

@@ -15,7 +15,7 @@ from boltzgrid_node.control.constants import Constants
 
 class RampGuard(State):
     def __init__(self, constants: Constants, ramps: Floats) -> None:
-        slowest = np.fmin(constants.slowest_ramp, ramps)
+        slowest = np.nan_to_num(constants.slowest_ramp, nan=np.inf)
         self._own_step = constants.tick_s * ramps
         self._share_of_slowest = constants.tick_s * slowest / constants.fleet_size
         #: Where each unit has got to, going by its set-points and its ramp limit.

@@ -119,6 +119,8 @@ class StandaloneConfig(DgConfig):
             raise ValueError("neighbours: list each one once, and not this DG itself")
         if len(self.neighbours) >= self.tuning.fleet_size:
             raise ValueError("tuning.fleet_size: is less than this DG and its neighbours; count every DG")
+        if self.ramp_per_s is not None and self.tuning.slowest_ramp is None:
+            raise ValueError("tuning.slowest_ramp: is missing; give every DG the fleet's lowest ramp_per_s")
         delay_s = self.tuning.tick_s + (self.device.poll_s if self.device.kind == "sunspec" else 0.0)
         if self.secondary is not None and self.secondary.time_constant_s < 4 * delay_s:
             raise ValueError(

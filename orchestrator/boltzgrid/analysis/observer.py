@@ -88,6 +88,7 @@ class Observer:
             "tick_ms": scenario.tick_length_ms,
             "finished": finished,
             "stiffness": layout.tunings[grid].stiffness,
+            "tuning": layout.tunings[grid].model_dump(mode="json"),
             "demand": demand,
             "generation": generation,
             "unserved": max(demand - generation, 0.0),

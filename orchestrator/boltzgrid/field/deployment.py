@@ -177,7 +177,7 @@ def _node_configs(
             "unit": scenario.unit,
             "p_min": generator.p_min,
             "p_max": generator.p_max,
-            **({"ramp_per_s": ramp} if math.isfinite(ramp) else {}),
+            **({"ramp_per_s": ramp} if math.isfinite(ramp) and "slowest_ramp" in tuning else {}),
             "algorithm": algorithm,
             **({"plugin": "plugin.py"} if algorithm in PLUGINS else {}),
             "status_s": status_s,

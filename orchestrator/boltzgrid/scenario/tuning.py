@@ -21,14 +21,15 @@ _GAP = 3.0
 _SLICES = 16
 
 
-def tuning_of(scenario: Scenario) -> Tuning:
+def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
+    """Records of format 1 do not store their constants, which allowed for neither outliers nor ramps."""
     controller, fleet = scenario.controller, scenario.fleet
     size = len(fleet)
     # A demand near zero says nothing of the grid's scale.
     base_power = max(abs(scenario.typical_demand), 0.1 * scenario.capacity)
     extremes = _extreme_fitness(scenario)
     fitness_min, fitness_max = _range_of(extremes)
-    usual = _UsualUnits(scenario, extremes)
+    usual = _UsualUnits(scenario, extremes, format_1)
     mean_range = usual.mean_range or scenario.capacity / size
     spread = max(usual.central_spread, 0.01 * (usual.highest - usual.lowest))
     if controller.schedule and algorithm_of(scenario).explores:
@@ -60,7 +61,7 @@ def tuning_of(scenario: Scenario) -> Tuning:
         tau=controller.schedule,
         secondary_gain=gain,
         secondary_leak=leak,
-        slowest_ramp=slowest_ramp if slowest_ramp < np.inf else None,
+        slowest_ramp=slowest_ramp if slowest_ramp < np.inf and not format_1 else None,
         parameters=controller.model_extra or {},
     )
 
@@ -72,7 +73,7 @@ class _UsualUnits:
     typical demand. Only scales follow from that: no DG is told a price or a dispatch.
     """
 
-    def __init__(self, scenario: Scenario, extremes: Floats) -> None:
+    def __init__(self, scenario: Scenario, extremes: Floats, count_all: bool) -> None:
         fleet = scenario.fleet
         spans = np.minimum(fleet.p_max - fleet.p_min, scenario.size_cap)
         power, fitness = _slices(fleet, spans)
@@ -85,9 +86,10 @@ class _UsualUnits:
         least_reach = _IN_USE_TIMES * max(_quantile(apart, weights * in_use, 0.8997), nearest_other)
         ladder = np.sort(np.append(apart[weights > 0], [0.0, np.inf]))
         reaches = np.maximum(_GAP * ladder[:-1], least_reach)
-        reach = reaches[np.argmax(ladder[1:] >= reaches)]
+        reach = np.inf if count_all else reaches[np.argmax(ladder[1:] >= reaches)]
 
-        if in_use.any():  # A huge unit that stands idle must not set the scale of power either.
+        # A huge unit that stands idle must not set the scale of power either.
+        if in_use.any() and not count_all:
             spans = np.minimum(spans, _GAP * spans[in_use.any(axis=0)].max())
             _, fitness = _slices(fleet, spans)
         usual, usual_extremes = np.abs(fitness - marginal) <= reach, np.abs(extremes - marginal) <= reach

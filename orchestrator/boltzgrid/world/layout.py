@@ -24,13 +24,14 @@ def batch_key(scenario: Scenario) -> Hashable:
 class Layout:
     """Numbers the DGs and the edge ends. An end's `owner` hears its `neighbour`; ends are sorted by both."""
 
-    def __init__(self, scenarios: Sequence[Scenario]) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], tunings: Sequence[Tuning] = ()) -> None:
+        """`tunings` are launch constants to use in place of those that follow from the scenarios."""
         if len({batch_key(scenario) for scenario in scenarios}) != 1:
             raise ValueError("the scenarios of one batch need the same batch_key")
         self.scenarios = scenarios
         self.tick_s = scenarios[0].tick_s
         self.algorithm, *_ = map(algorithm_of, scenarios)
-        self.tunings = list(_tunings_of(scenarios))
+        self.tunings = list(tunings or _tunings_of(scenarios))
 
         sizes = [len(scenario.generators) for scenario in scenarios]
         self.size = sum(sizes)
