@@ -5,8 +5,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from boltzgrid.errors import InputError, RunError
+from boltzgrid.scenario.algorithm import TRIALS
 from boltzgrid.scenario.schema import ControllerSettings
-from boltzgrid.virtual.audition import audition
+from boltzgrid.virtual.audition import RunTrials, audition
 from boltzgrid_node.algorithms import Plugin, adopted, algorithms_in, register
 from boltzgrid_node.control.algorithm import Algorithm
 from boltzgrid_node.control.guard import AlgorithmError, WrongShapeError, users_traceback
@@ -37,6 +38,7 @@ def load_plugin(source: str | Path | type[Algorithm]) -> list[str]:
         raise RunError(f"{place}in the trial on loading, {error}") from None
     for algorithm in found:
         register(algorithm, plugin)
+        TRIALS[algorithm] = RunTrials(algorithm)
     return [algorithm.name for algorithm in found]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from boltzgrid import Algorithm, InputError, RunError, load_plugin, replay, run, simulate
+from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.virtual.batch import summarise
 from boltzgrid_node.algorithms import ALGORITHMS, BUILT_IN, PLUGINS
 from support import PAPER_OPTIMUM, ROOT, boltzgrid, paper, setpoints, summary_of, undisturbed
@@ -187,3 +188,87 @@ def test_every_public_name_is_there():
     package = sys.modules["boltzgrid"]
     assert {"Algorithm", "load_plugin", "margin", "sweep"} <= set(package.__all__)
     assert all(callable(getattr(package, name)) for name in package.__all__ if name != "__version__")
+
+
+def noisy(noise, start="pass", module=""):
+    """The tutorial, with `noise` added to each set-point that it returns."""
+    return {
+        '{"gain":': '{"noise": "its size", "gain":',
+        "\n\nclass PriceFlows": f"import random\n{module}\n\nclass PriceFlows",
+        **before(
+            START, f"self.noise, self.count = self.constants.parameter('noise', 0), 0 * now.age; {start}"
+        ),
+        RETURN: f"self.count = self.count + 1; {RETURN.replace('power', f'power + ({noise})')}",
+    }
+
+
+FRESH = "np.random.default_rng().normal(size=len(power))"
+
+
+@pytest.mark.parametrize(
+    ("changes", "values", "message"),
+    [
+        (noisy(f"self.noise * {FRESH}"), {"controller__noise": 0.1}, "trial is repeated"),
+        (noisy(f"self.noise * {FRESH}"), {"controller__noise": 1e-13}, "trial is repeated"),
+        (noisy(f"self.noise * (now.age > 50_000) * {FRESH}"), {"controller__noise": 1}, "trial is repeated"),
+        (noisy(f"self.noise * (self.count > 400) * {FRESH}"), {"controller__noise": 1}, "trial is repeated"),
+        (noisy(f"{FRESH} if now.tau is None else 0"), {"controller__tau": None}, "trial is repeated"),
+        (
+            noisy(f"np.isnan(self.constants.alpha) * {FRESH}"),
+            {"controller__alpha": None},
+            "trial is repeated",
+        ),
+        (noisy(f"(now.tau > 99) * {FRESH}"), {"controller__tau": [[0, 5], [60, 100]]}, "trial is repeated"),
+        (noisy("(self.count > 9999) * random.random()"), {}, "draws random numbers"),
+        (noisy("(self.count > 9999) * np.random.rand()", start="np.random.seed(1)"), {}, "draws random"),
+        (noisy("(self.count > 9999) * RNG.random()", module="RNG = np.random.default_rng(1)"), {}, "draws"),
+        (noisy("0", start="self.rng = np.random.default_rng(1)"), {}, "generator .* in self.rng"),
+        (noisy("self.noise * power.mean()"), {"controller__noise": 0.1}, "on its own"),
+    ],
+)
+def test_what_the_defaults_hide_is_refused_for_a_run(changes, values, message, tmp_path):
+    load_plugin(variant(tmp_path, changes))
+    with pytest.raises(InputError, match=message):
+        simulate(paper(controller__algorithm="price-flows", **values))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["sim", "--set", "controller.noise=2"],
+        ["run", "--set", "controller.noise=2"],
+        ["margin", "--within", "1", "--set", "controller.noise=2"],
+        ["deploy", "--out", "site", "--set", "controller.noise=2"],
+        ["sweep", "--vary", "controller.noise=0.5,1,2"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_every_command_tries_the_runs_own_parameters(command, tmp_path):
+    path = variant(tmp_path, noisy(f"(self.noise > 1) * {FRESH}"))
+    done = boltzgrid(*command, "--plugin", path, *CHOSEN, cwd=tmp_path)
+    assert done.returncode == 2 and "a seed would not decide its runs" in done.stderr, done.stderr
+    assert command[0] != "sweep" or "(at controller.noise=2)" in done.stderr
+
+
+@pytest.mark.parametrize("gain", [1e-300, 0.4, 50, 1e9, 1e308])
+def test_an_honest_plugin_passes_with_any_gain(gain):
+    load_plugin(TUTORIAL)
+    result = simulate(paper(controller__algorithm="price-flows", controller__gain=gain, duration_s=0.2))
+    assert result.ticks == 10
+
+
+def test_a_table_drawn_once_and_made_for_short_runs_passes(tmp_path):
+    module = "RNG = np.random.default_rng(1); TABLE = RNG.normal(size=20_000) / 1e9"
+    load_plugin(variant(tmp_path, noisy("TABLE[now.age]", module=module)))
+    assert simulate(paper(controller__algorithm="price-flows", duration_s=3, plant=None)).converged
+
+
+def test_a_further_value_gets_a_short_trial_and_a_known_one_none(tmp_path):
+    load_plugin(variant(tmp_path, noisy("STEPS.append(1) or 0", module="STEPS = []")))
+    steps = sys.modules[ALGORITHMS["price-flows"].__base__.__module__].STEPS
+    counts = []
+    for gain in (0.1, 0.2, 0.2, 0.1):
+        steps.clear()
+        algorithm_of(paper(controller__algorithm="price-flows", controller__gain=gain))
+        counts.append(len(steps))
+    assert counts[0] > 1000 and 0 < counts[1] < 60 and counts[2:] == [0, 0]

@@ -1,12 +1,16 @@
 """The algorithm that a scenario names."""
 
 import math
+from collections.abc import Callable
 
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import suggestion
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
 from boltzgrid_node.algorithms import ALGORITHMS
 from boltzgrid_node.control.algorithm import Algorithm
+
+#: For each plugin loaded in this process, the check that it keeps the rules under a run's own settings.
+TRIALS: dict[type[Algorithm], Callable[[ControllerSettings], None]] = {}
 
 
 def algorithm_of(scenario: Scenario) -> type[Algorithm]:
@@ -28,4 +32,6 @@ def algorithm_of(scenario: Scenario) -> type[Algorithm]:
             raise InputError(f"controller.{key}: unknown key for {name}; {suggestion(key, known)}")
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
             raise InputError(f"controller.{key}: should be a number above 0, not {value!r}")
+    if algorithm in TRIALS:
+        TRIALS[algorithm](scenario.controller)
     return algorithm

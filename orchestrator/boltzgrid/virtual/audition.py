@@ -1,24 +1,31 @@
 """Tries a user's algorithm DG by DG, as it runs live, and batched, as in virtual time. They must agree."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.schema import Scenario
+from boltzgrid.scenario.schema import ControllerSettings, Scenario
+from boltzgrid.virtual.chance import GENERATORS, SharedGenerators
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import CRASHED
 from boltzgrid_node.control.algorithm import Algorithm, State
 from boltzgrid_node.control.arrays import Flags, Floats, Ints
-from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.controller import Controller
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
+from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.control.link_age import DelayLine
 
 TICKS = 24
+#: The search for random numbers needs no DG on its own, so it can afford to be longer.
+LONG_TICKS = 500
+#: It ends with a tick at each of these ages, for what starts only late in a run.
+LATE_AGES = (100, 1_000, 10_000, 100_000, 1_000_000)
 _KEEP_STATE = (
     "Keep all that changes in array attributes that `start` creates, with one entry per DG or per edge end "
     "along the last axis; now.age counts each DG's ticks."
@@ -30,9 +37,35 @@ _PEEKS = (
 )
 
 
-def audition(algorithm: type[Algorithm]) -> None:
+class RunTrials:
+    """Tries one algorithm with each run's [controller] table, which may switch on what the defaults hide."""
+
+    def __init__(self, algorithm: type[Algorithm]) -> None:
+        self._algorithm = algorithm
+        self._passed: set[Hashable] = set()
+        self._passed_keys: set[frozenset[str]] = set()
+
+    def __call__(self, settings: ControllerSettings) -> None:
+        """A sweep has many values of the same keys, so only the first of them gets the long trials."""
+        parameters = {key: float(value) for key, value in (settings.model_extra or {}).items()}
+        if (values := (settings.alpha, *settings.schedule, *parameters.items())) in self._passed:
+            return
+        given = {"alpha": settings.alpha, "tau": settings.schedule, "parameters": parameters}
+        tunings = [tuning.model_copy(update=given) for tuning in _stage().tunings]
+        keys = frozenset([*parameters, *(key for key in ("alpha", "tau") if given[key])])
+        # What fails on the trial's grids need not on the user's, and if it does, the run will say so.
+        with suppress(AlgorithmError), np.errstate(all="ignore"):
+            _check_repeats(self._algorithm, tunings, TICKS if keys in self._passed_keys else LONG_TICKS)
+            if keys not in self._passed_keys:
+                audition(self._algorithm, tunings)
+        self._passed.add(values)
+        self._passed_keys.add(keys)
+
+
+def audition(algorithm: type[Algorithm], tunings: Sequence[Tuning] = ()) -> None:
     """Raise InputError, with the reason, if the algorithm's virtual runs would not be its live ones."""
     layout = _stage()
+    tunings = tunings or layout.tunings
     steady = np.ones((TICKS, layout.size), np.int64)
     faulty = steady.copy()
     faulty[5:9, 1], faulty[11:15, 3], faulty[:3, 9] = 0, CRASHED, CRASHED
@@ -41,10 +74,12 @@ def audition(algorithm: type[Algorithm]) -> None:
         (faulty, f"goes wrong when a DG stalls or restarts among others ({{}}). {_KEEP_STATE}"),
     ]
     with np.errstate(all="ignore"):
-        _check_first_tick(algorithm)
-        _check_state(algorithm, steady)
+        _check_first_tick(algorithm, tunings)
+        _check_state(algorithm, tunings, steady)
         for steps, complaint in trials:
-            plays = zip(_batched(algorithm, steps), _one_by_one(algorithm, steps), strict=True)
+            plays = zip(
+                _batched(algorithm, tunings, steps), _one_by_one(algorithm, tunings, steps), strict=True
+            )
             for tick, (batch, nodes) in enumerate(plays):
                 if difference := _difference(algorithm, batch, nodes, steps[tick]):
                     where = f"at tick {tick} of a trial, {difference}"
@@ -62,13 +97,18 @@ def _stage() -> Layout:
     )
 
 
-def _readings(tick: int, dgs: Ints) -> tuple[Fleet, Floats, Floats]:
-    """The fleet, the loads and the frequency errors."""
-    scenarios = _stage().scenarios
-    fleet = Fleet.join([scenario.fleet for scenario in scenarios]).take(dgs)
+@cache
+def _fleet(*dgs: int) -> Fleet:
+    fleet = Fleet.join([scenario.fleet for scenario in _stage().scenarios]).take(np.array(dgs))
     # In a run these arrays are the world's own.
     fleet.p_min.flags.writeable = fleet.p_max.flags.writeable = False
-    load = np.concatenate([scenario.loads for scenario in scenarios])[dgs]
+    return fleet
+
+
+def _readings(tick: int, dgs: Ints) -> tuple[Fleet, Floats, Floats]:
+    """The fleet, the loads and the frequency errors."""
+    fleet = _fleet(*dgs.tolist())
+    load = np.concatenate([scenario.loads for scenario in _stage().scenarios])[dgs]
     return fleet, load * (1 + 0.02 * (tick >= 7) * (dgs % 5)), 0.01 * np.sin(tick + dgs)
 
 
@@ -80,9 +120,14 @@ def _arrivals(tick: int, steps: Ints) -> Flags:
     return arrived
 
 
-def _batched(algorithm: type[Algorithm], steps: Ints) -> Iterator[Controller]:
+def _all_dgs(algorithm: type[Algorithm], tunings: Sequence[Tuning]) -> Controller:
     layout = _stage()
-    controller = Controller(algorithm, layout.edges, layout.constants)
+    return Controller(algorithm, layout.edges, Constants(tunings, np.diff(layout.first_dg).tolist()))
+
+
+def _batched(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> Iterator[Controller]:
+    layout = _stage()
+    controller = _all_dgs(algorithm, tunings)
     for tick, row in enumerate(steps):
         controller.crash(row == CRASHED)
         controller.receive(controller.message[:, layout.opposite], _arrivals(tick, steps))
@@ -90,12 +135,14 @@ def _batched(algorithm: type[Algorithm], steps: Ints) -> Iterator[Controller]:
         yield controller
 
 
-def _one_by_one(algorithm: type[Algorithm], steps: Ints) -> Iterator[list[Controller]]:
+def _one_by_one(
+    algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints
+) -> Iterator[list[Controller]]:
     layout = _stage()
 
     def boot(dg: int) -> Controller:
         edges = Edges(np.zeros_like(layout.owner[layout.ends_at(dg)]), 1)
-        return Controller(algorithm, edges, Constants([layout.tunings[layout.grid[dg]]], [1]))
+        return Controller(algorithm, edges, Constants([tunings[layout.grid[dg]]], [1]))
 
     nodes = [boot(dg) for dg in range(layout.size)]
     for tick, row in enumerate(steps):
@@ -125,11 +172,49 @@ def _difference(algorithm: type[Algorithm], batch: Controller, nodes: list[Contr
     return ""
 
 
-def _check_first_tick(algorithm: type[Algorithm]) -> None:
+def _check_repeats(algorithm: type[Algorithm], tunings: Sequence[Tuning], ticks: int) -> None:
+    """Two plays must agree to the last bit, and draw nothing: a draw with no effect may have one later."""
+    (first, first_draw), (second, second_draw) = (_play(algorithm, tunings, ticks) for _ in range(2))
+    if first != second:
+        raise _random(algorithm, "gives other numbers when a trial is repeated")
+    # Another thread may draw too, but not at the same tick of both plays.
+    if first_draw is not None and first_draw == second_draw:
+        raise _random(algorithm, "draws random numbers")
+
+
+def _play(
+    algorithm: type[Algorithm], tunings: Sequence[Tuning], ticks: int
+) -> tuple[list[bytes], int | None]:
+    """Each tick's set-points and messages, and the first tick in which a shared generator moved."""
+    generators, outputs, draw = SharedGenerators(algorithm), [], None
+    states, steps = generators.states(), np.ones((ticks + len(LATE_AGES), _stage().size), np.int64)
+    with suppress(AlgorithmError):  # It need not be made for every age.
+        for tick, controller in enumerate(_batched(algorithm, tunings, steps)):
+            # NaN has many bit patterns.
+            outputs.append(np.nan_to_num(np.append(controller.setpoint, controller.message)).tobytes())
+            if draw is None and generators.states() != states:
+                draw = tick
+            for name, value in _attributes(controller.algorithm):
+                if isinstance(value, GENERATORS):
+                    raise _random(algorithm, f"keeps a generator of random numbers in self.{name}")
+            if ticks <= tick + 1 < len(steps):
+                controller.age = np.full_like(controller.age, LATE_AGES[tick + 1 - ticks])
+    return outputs, draw
+
+
+def _random(algorithm: type[Algorithm], finding: str) -> InputError:
+    return InputError(
+        f"the algorithm {algorithm.name!r} {finding}, so a seed would not decide its runs, and live ones "
+        "would differ from virtual ones. Use no random numbers, clock or global state; for noise that "
+        "follows the seed, set plant.load_noise or network.loss."
+    )
+
+
+def _check_first_tick(algorithm: type[Algorithm], tunings: Sequence[Tuning]) -> None:
     """An overlooked NaN would otherwise pass for divergence, and hide every other fault."""
     layout, finite = _stage(), []
     for heard in (np.nan, 1.0):
-        controller = Controller(algorithm, layout.edges, layout.constants)
+        controller = _all_dgs(algorithm, tunings)
         controller.heard[:] = heard
         controller.step(*_readings(0, np.arange(layout.size)))
         _check_arrays(controller.algorithm)
@@ -155,10 +240,10 @@ def _check_arrays(algorithm: Algorithm) -> None:
             raise InputError(f"{place} checkpoints {name!r}; `start` must make it a flat array of floats")
 
 
-def _check_state(algorithm: type[Algorithm], steps: Ints) -> None:
+def _check_state(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> None:
     """State outside arrays may show only long after a trial has ended, so look for it directly."""
     first = None
-    for controller in _batched(algorithm, steps):
+    for controller in _batched(algorithm, tunings, steps):
         _check_arrays(controller.algorithm)
         others = {
             name: _contents(value)
