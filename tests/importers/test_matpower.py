@@ -202,3 +202,22 @@ def test_what_is_left_out_or_changed_is_said(read, statement, loads, note):
     case = read(CASE + statement)
     assert column(case, "load") == pytest.approx(loads)
     assert note in " ".join(case["notes"])
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "".join(f"a{n} = 1:20000000; " for n in range(30)),
+        "a = 1:9000000; " + "".join(f"b{n} = a; b{n}(1, 1) = 0; " for n in range(60)),
+        "a = " + "(1:2e7) + (" * 30 + "1" + ")" * 30,
+        "a = [" + "1:2e7, " * 30 + "]",
+    ],
+    ids=["variables", "copies", "operands", "parts"],
+)
+def test_a_short_case_cannot_fill_the_memory(statements, read):
+    with pytest.raises(InputError, match=f"line {NEXT_LINE}: .* 60,000,000 values in all"):
+        read(CASE + statements)
+
+
+def test_values_that_are_replaced_do_not_add_up(read):
+    assert read(CASE + "a = 1:1000000; " + "a = a + 1; " * 70) == read(CASE)

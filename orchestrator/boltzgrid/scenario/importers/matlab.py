@@ -8,7 +8,14 @@ import numpy as np
 
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.importers.inputs import read_text
-from boltzgrid.scenario.importers.matlab_values import CONTINUED, Matrix, Unsupported, evaluate, subscripts
+from boltzgrid.scenario.importers.matlab_values import (
+    CONTINUED,
+    Matrix,
+    Unsupported,
+    Variables,
+    evaluate,
+    subscripts,
+)
 
 NEEDED = ("bus", "gen", "branch", "gencost", "dcline")
 
@@ -71,7 +78,7 @@ class _Script:
     """The variables, as the statements so far have left them."""
 
     def __init__(self) -> None:
-        self.variables: dict[str, Matrix] = {}
+        self.variables = Variables()
         self.fields: dict[str, None] = {}
         self.prefix = "mpc."
         self.started = False
@@ -79,6 +86,7 @@ class _Script:
 
     def apply(self, statement: str) -> bool:
         """Take in one statement, and tell whether the case goes on."""
+        self.variables.begin_statement()
         word = re.split(r"\W", statement, maxsplit=1)[0]
         rest = statement[len(word) :]
         first, self.started = not self.started, True
@@ -122,7 +130,7 @@ class _Script:
 
     def _define(self, names: list[str], columns: dict[str, int]) -> None:
         for name, number in zip(names, columns.values(), strict=False):
-            self.variables[name] = np.array([[float(number)]])
+            self.variables.assign(name, np.array([[float(number)]]))
 
     def _assign(self, name: str, subscript: str | None, text: str) -> None:
         is_field = name.startswith(self.prefix)
@@ -135,12 +143,12 @@ class _Script:
             self.fields[field] = None
         try:
             value = evaluate(text, self.variables)
-            self.variables[name] = self._changed(name, subscript, value) if subscript else value
+            self.variables.assign(name, self._changed(name, subscript, value) if subscript else value)
         except Unsupported:
             is_text = text.lstrip()[:1] in ("'", '"', "{")
             if (is_field and field in NEEDED) or not (is_text or (is_field and self.prefix)):
                 raise
-            self.variables.pop(name, None)  # Not needed. A statement that does use it will be refused.
+            self.variables.assign(name, None)  # Not needed. A statement that does use it will be refused.
 
     def _changed(self, name: str, subscript: str, value: Matrix) -> Matrix:
         if name not in self.variables:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[Any]  # Always two-dimensional, of floats or of booleans.
-MAX_ELEMENTS = 20_000_000
+#: Values in one matrix, and in all the variables together with what one statement computes.
+MAX_ELEMENTS, MAX_ELEMENTS_IN_ALL = 20_000_000, 60_000_000
 CONTINUED = "\v"  # Stands for "..." and its line break: a space that still counts as a line.
 
 _TOKEN = re.compile(
@@ -49,11 +50,35 @@ class Unsupported(Exception):
         self.lines_in = lines_in
 
 
-def evaluate(text: str, variables: Mapping[str, Matrix]) -> Matrix:
+class Variables(dict[str, Matrix]):
+    """A script's variables. They count their values, since a short file can compute any number of them."""
+
+    def __init__(self) -> None:
+        self._held = self._computed = 0
+
+    def begin_statement(self) -> None:
+        self._computed = 0
+
+    def count(self, value: Matrix) -> Matrix:
+        """Note a result within the present statement."""
+        self._computed += value.size
+        if self._held + self._computed > MAX_ELEMENTS_IN_ALL:
+            raise Unsupported(f"the matrices would have more than {MAX_ELEMENTS_IN_ALL:,} values in all")
+        return value
+
+    def assign(self, name: str, value: Matrix | None) -> None:
+        """None removes the variable."""
+        self._held -= self.pop(name, np.empty(0)).size
+        if value is not None:
+            self[name] = value
+            self._held += value.size
+
+
+def evaluate(text: str, variables: Variables) -> Matrix:
     return _Parser(text, variables).whole()
 
 
-def subscripts(text: str, matrix: Matrix, variables: Mapping[str, Matrix]) -> list[NDArray[np.intp]]:
+def subscripts(text: str, matrix: Matrix, variables: Variables) -> list[NDArray[np.intp]]:
     """The rows and the columns, counted from 0, that a text such as "(:, [3 4])" picks from `matrix`."""
     parser = _Parser(text, variables)
     picked = parser.subscripts(matrix)
@@ -64,7 +89,7 @@ def subscripts(text: str, matrix: Matrix, variables: Mapping[str, Matrix]) -> li
 class _Parser:
     """Precedence climbing, which computes as it reads."""
 
-    def __init__(self, text: str, variables: Mapping[str, Matrix]) -> None:
+    def __init__(self, text: str, variables: Variables) -> None:
         self.text, self.variables, self.position = text, variables, 0
         self.ends: list[int] = []  # What "end" means in each open subscript.
 
@@ -87,14 +112,15 @@ class _Parser:
         return value
 
     def expression(self, above: int = 0) -> Matrix:
-        value = self.operand(max(above, _UNARY))
+        count = self.variables.count
+        value = count(self.operand(max(above, _UNARY)))
         while True:
             symbol = self.peek()
             if symbol == ":" and above < _RANGE:
-                value = self.range_from(value)
+                value = count(self.range_from(value))
             elif symbol in _OPERATORS and _OPERATORS[symbol][0] > above:
                 self.take()
-                value = _apply(symbol, value, self.expression(_OPERATORS[symbol][0]))
+                value = count(_apply(symbol, value, self.expression(_OPERATORS[symbol][0])))
             else:
                 return value
 
@@ -165,32 +191,31 @@ class _Parser:
         raise Unsupported("']' is missing")
 
 
-def _literal(body: str, variables: Mapping[str, Matrix]) -> Matrix:
+def _literal(body: str, variables: Variables) -> Matrix:
     if re.search(r"\d", body):
         with suppress(ValueError):  # Nearly all of a case is plain numbers.
             return np.loadtxt(body.replace(",", " ").replace(";", "\n").split("\n"), comments=None, ndmin=2)
-    rows: list[Any] = []
-    lines_in, logical = 0, True
+    blocks: list[Matrix] = []
+    lines_in = size = 0
     for line in _split(body, "\n"):
         for text in _split(line, ";"):
             try:
-                block, is_logical = _block(text, variables)
-                if block and rows and len(block[0]) != len(rows[0]):
+                block = _block(text, variables)
+                if block.size and blocks and block.shape[1] != blocks[0].shape[1]:
                     raise Unsupported(
-                        f"this row has {len(block[0])} values, and the first has {len(rows[0])}"
+                        f"this row has {block.shape[1]} values, and the first has {blocks[0].shape[1]}"
                     )
             except Unsupported as error:
                 raise Unsupported(str(error), lines_in) from None
-            if block:
-                rows += block
-                logical &= is_logical
-                _check_size(len(rows) * len(rows[0]))
+            if block.size:
+                blocks.append(block)
+                _check_size(size := size + block.size)
         lines_in += 1 + line.count(CONTINUED) + line.count("\n")
-    return np.array(rows, dtype=bool if logical else float) if rows else np.empty((0, 0))
+    return np.concatenate(blocks) if blocks else np.empty((0, 0))
 
 
-def _block(text: str, variables: Mapping[str, Matrix]) -> tuple[list[Any], bool]:
-    """The rows that one row of a literal expands to, and whether all their values are booleans."""
+def _block(text: str, variables: Variables) -> Matrix:
+    """The rows that one row of a literal expands to."""
     try:
         numbers = list(map(float, text.replace(",", " ").split()))
     except ValueError:
@@ -201,8 +226,8 @@ def _block(text: str, variables: Mapping[str, Matrix]) -> tuple[list[Any], bool]
         if len({len(part) for part in parts}) > 1:
             raise Unsupported("the parts of this row differ in height") from None
         _check_size(sum(part.size for part in parts))
-        return list(np.hstack(parts)) if parts else [], all(part.dtype == bool for part in parts)
-    return [numbers] if numbers else [], False
+        return np.hstack(parts) if parts else np.empty((0, 0))
+    return np.array([numbers])
 
 
 def _split(text: str, separators: str) -> Iterator[str]:
