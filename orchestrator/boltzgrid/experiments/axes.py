@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from boltzgrid.errors import InputError
+from boltzgrid.scenario.base import plain
 from boltzgrid.scenario.overrides import parse_value
 from boltzgrid.scenario.writing import toml_value
 
@@ -95,11 +96,13 @@ def _distinct(key: str, values: object, limit: int) -> list[Any]:
         raise InputError(f"{key}: has no values; give at least one")
     if len(listed) > limit:
         raise InputError(f"{key}: has more values than the limit of {limit:,}; use fewer")
-    plain: list[Any] = to_jsonable_python(listed, exclude_none=True, fallback=lambda array: array.tolist())
-    text, count = Counter(map(text_of, plain)).most_common(1)[0]
+    data: list[Any] = to_jsonable_python(
+        plain(listed), exclude_none=True, fallback=lambda array: array.tolist()
+    )
+    text, count = Counter(map(text_of, data)).most_common(1)[0]
     if count > 1:
         raise InputError(f"{key}: lists {text} twice; give each value once, with a point for decimals")
-    return plain
+    return data
 
 
 def is_number(value: object) -> bool:

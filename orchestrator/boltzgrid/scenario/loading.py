@@ -1,5 +1,6 @@
 """From a name or a file to a valid scenario."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,18 +9,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.base import MAX_NAME_LENGTH, suggestion
+from boltzgrid.scenario.base import MAX_NAME_LENGTH, from_home, plain, suggestion
 from boltzgrid.scenario.explain import explain
 from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, check_fleet_size, read_text
 from boltzgrid.scenario.overrides import overridden
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
-_FILE_KEYS = (".file", ".trace", ".edges")
+#: The places at which text is the name of a file.
+_FILE_KEY = re.compile(r"profiles\..+\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
 
 
 def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
-    path = Path(source).expanduser()
+    path = from_home(source)
     if str(source) not in BUILT_IN and (path / "scenario.toml").is_file():
         source = path = path / "scenario.toml"
     tables = _tables_of(str(source), Path())
@@ -34,14 +36,22 @@ def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
 def validate(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """The scenario of plain data with overrides. Files that `tables` names are relative to `folder`."""
     for key, value in values.items():
-        if isinstance(value, Path) or (isinstance(value, str) and key.endswith(_FILE_KEYS)):
-            # Typed in the working folder, so relative to it.
-            value = str(Path(value).expanduser().absolute())
-        tables = overridden(tables, key, value)
+        tables = overridden(tables, key, _with_absolute_files(key, plain(value)))
     try:
         return Scenario.model_validate(tables, context={"folder": folder})
     except ValidationError as error:
         raise InputError(explain(error, tables)) from None
+
+
+def _with_absolute_files(key: str, value: Any) -> Any:
+    """An override is typed in the working folder, so the files that it names are relative to that."""
+    if isinstance(value, dict):
+        return {name: _with_absolute_files(f"{key}.{name}", item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_absolute_files(f"{key}.{number}", item) for number, item in enumerate(value)]
+    if isinstance(value, Path) or (isinstance(value, str) and _FILE_KEY.fullmatch(key)):
+        return str(from_home(value).absolute())
+    return value
 
 
 def _tables_of(source: str, folder: Path) -> dict[str, Any]:
@@ -49,7 +59,7 @@ def _tables_of(source: str, folder: Path) -> dict[str, Any]:
         return _synthetic(source)
     if source in BUILT_IN:
         return tomllib.loads(BUILT_IN[source].read_text("utf-8"))
-    path = folder / Path(source).expanduser()
+    path = folder / from_home(source)
     if not path.is_file():
         nearby = map(str, path.parent.glob("*.*")) if path.suffix else ()
         raise InputError(
@@ -98,7 +108,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         tables: dict[str, Any] = _in_lower_case(tomllib.loads(text), f"{path}: ")
         return tables
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise InputError(
+            f"{path}: its brackets or keys are nested too deeply; a scenario needs few"
+        ) from None
+    except ValueError as error:  # Python also refuses a number of thousands of digits.
         raise InputError(
             f"{path}: is not valid TOML: {error}; text needs straight quotes, and numbers a decimal point"
         ) from None
@@ -125,6 +139,6 @@ def _synthetic(source: str) -> dict[str, Any]:
     from boltzgrid.scenario.importers.synthetic import synthetic_fleet
 
     size, _, seed = source.removeprefix("synthetic:").partition(":")
-    if not (size.isdecimal() and (seed or "1").isdecimal()):
+    if not all(re.fullmatch(r"\d{1,100}", number) for number in (size, seed or "1")):
         raise InputError(f"{source}: write synthetic:SIZE or synthetic:SIZE:SEED, with whole numbers")
     return synthetic_fleet(int(size), int(seed or "1"))

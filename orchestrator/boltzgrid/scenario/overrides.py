@@ -1,5 +1,6 @@
 """Overrides such as `network.loss=0.2`, applied to a scenario's plain data before it is validated."""
 
+import re
 import tomllib
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,8 @@ _RIVALS = {
     "factor": ("c2", "c1", "c0", "points"),
     "points": ("c2", "c1", "c0", "factor"),
 }
+#: The tables that have such keys. Elsewhere the same words name a profile or a plugin's parameter.
+_HAS_RIVALS = re.compile(r"(graph|profiles\.[^.]+|(generators|events)\..+\.cost)\.")
 _LISTS = ("events", "links", "generators")
 
 
@@ -22,7 +25,7 @@ def parse_value(text: str) -> Any:
     """A value as TOML would read it, or else the text itself. `none` removes a key."""
     if text.strip().lower() == "none":
         return None
-    with suppress(tomllib.TOMLDecodeError):
+    with suppress(ValueError, RecursionError):
         return tomllib.loads(f"value = {text}")["value"]
     with suppress(ValueError):
         return float(text) if "." in text else text  # TOML rejects .5 and 5.
@@ -48,7 +51,8 @@ def overridden(node: Any, path: str, value: Any, place: str = "") -> Any:
         return node | {key: overridden(inner, rest, value, f"{place}{key}.")}
     if value is None and key in node:
         return {k: v for k, v in node.items() if k != key}
-    return {k: v for k, v in node.items() if k not in _RIVALS.get(key, ())} | {key: value}
+    rivals = _RIVALS.get(key, ()) if _HAS_RIVALS.fullmatch(place) else ()
+    return {k: v for k, v in node.items() if k not in rivals} | {key: value}
 
 
 def _in_list(items: list[Any], path: str, value: Any, place: str) -> list[Any]:
