@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from boltzgrid.scenario.limits import MAX_TABULATED_EDGES
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import DROPPED, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch, newest_so_far
@@ -75,6 +76,8 @@ class EdgeDetails:
     def rows(self, grid: int, traffic: Traffic) -> list[dict[str, Any]]:
         """A row per direction. What was never observed, such as the delay of a cut edge, is NaN."""
         layout, counts = self._layout, traffic.counts
+        if len(layout.scenarios[grid].pairs) > MAX_TABULATED_EDGES:
+            return []
         ends, names, first = layout.ends_of(grid), layout.scenarios[grid].names, layout.first_dg[grid]
         tick_ms = 1000 * layout.tick_s
 

@@ -14,6 +14,8 @@ from boltzgrid.report.page import Plot
 
 #: In percent. A log scale has no zero, and below this there is only rounding.
 LOG_FLOOR = 1e-10
+#: More lines than this fill the circle, and stall a browser.
+MAX_DRAWN_EDGES = 10_000
 _ON_LOG_SCALE = ("imbalance", "to_target", "to_optimum")
 _TERMS = {
     "exploitation": "xᵢ Σⱼ xⱼ (fᵢ − fⱼ) over a DG's neighbours: the replicator's pull towards higher "
@@ -129,13 +131,29 @@ def graph_plot(run: Run) -> Plot:
         [scenario.index[edge["sender"]], scenario.index[edge["receiver"]], edge["loss"], edge["delay_ms"]]
         for edge in run.result.summary.get("edges", [])
     ]
+    caption = (
+        "Loss and one-way delay as measured, in the worse direction. Point at an edge's middle for both."
+    )
+    if (edges := len(links) // 2) > MAX_DRAWN_EDGES:
+        links = _lossiest(links)
+        caption += f" Of the {edges:,} edges, only the {MAX_DRAWN_EDGES:,} lossiest are drawn."
     # A run's colour would be taken for that of a loss.
     colours = [GUIDE_COLOUR] if run.label else _colours(run)
     return Plot(
         run.named("Who talks to whom"),
         {"graph": {"names": scenario.names, "colours": colours, "links": links}},
-        "Loss and one-way delay as measured, in the worse direction. Point at an edge's middle for both.",
+        caption,
     )
+
+
+def _lossiest(links: list[list[Any]]) -> list[list[Any]]:
+    """Both directions of each edge that is drawn. One that sent nothing counts as all lost."""
+    drawn: set[frozenset[int]] = set()
+    for link in sorted(links, key=lambda link: 1 if link[2] is None else link[2], reverse=True):
+        drawn.add(frozenset(link[:2]))
+        if len(drawn) == MAX_DRAWN_EDGES:
+            break
+    return [link for link in links if frozenset(link[:2]) in drawn]
 
 
 def _colours(run: Run) -> Sequence[str]:

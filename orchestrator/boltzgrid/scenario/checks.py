@@ -28,6 +28,9 @@ def check(scenario: "Scenario") -> None:
     for place, link in links_over_time(scenario):
         _check_link(place, link, scenario.tick_length_ms)
     _check_profiles_start_together(scenario)
+    for name, profile in scenario.profiles.items():
+        if profile.length_s > 1e300 * scenario.speed * scenario.tick_s:
+            raise ValueError(f"profile_speed: profiles.{name} would last too many ticks to count; raise it")
     if (scenario.ticks or 0) > MAX_TICKS:
         raise ValueError(
             f"duration_s: {scenario.ticks:,} ticks are over the limit of {MAX_TICKS:,}; "

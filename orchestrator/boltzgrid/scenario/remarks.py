@@ -3,13 +3,19 @@
 from collections.abc import Iterator
 
 from boltzgrid.scenario.events import Partition
+from boltzgrid.scenario.limits import MAX_TABULATED_EDGES
 from boltzgrid.scenario.schema import Scenario
 
 
 def remarks_on(scenario: Scenario, ticks: int | None) -> list[str]:
     """`ticks` is the length of the run, if it has come to its end."""
     of_profiles = dict.fromkeys(note for profile in scenario.profiles.values() for note in profile.notes)
-    return [*scenario.notes, *of_profiles, *_in_need_of_plant(scenario), *_idle_events(scenario, ticks)]
+    remarks = [*scenario.notes, *of_profiles, *_in_need_of_plant(scenario), *_idle_events(scenario, ticks)]
+    if len(scenario.pairs) > MAX_TABULATED_EDGES:
+        remarks.append(
+            f"With over {MAX_TABULATED_EDGES:,} edges, messages are counted in total, and not edge by edge."
+        )
+    return remarks
 
 
 def _in_need_of_plant(scenario: Scenario) -> Iterator[str]:

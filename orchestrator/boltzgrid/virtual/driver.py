@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from boltzgrid.errors import RunError
+from boltzgrid.scenario.limits import check_length, check_memory, longest_delay_ticks
 from boltzgrid.world.stretch import CRASHED, NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.control.controller import Controller
@@ -24,6 +25,11 @@ class Driver:
     def __init__(self, world: World) -> None:
         self.world = world
         layout = world.layout
+        # A sweep's copies of one scenario share their tuning, and one of them can stand for all.
+        self._distinct = dict(zip(map(id, layout.tunings), layout.scenarios, strict=True)).values()
+        for scenario in self._distinct:
+            check_length(scenario)
+            check_memory(scenario)
         with _failing_the_run():
             self.controller = Controller(layout.algorithm, layout.edges, layout.constants)
         #: What each end sent in each of the last ticks: fields, then tick modulo the ring's size, then ends.
@@ -36,7 +42,8 @@ class Driver:
         self._reserve(longest_delay, stretch.start)
         ring, slots, ends = self._sent, self._sent.shape[1] - 1, len(world.layout.edges)
         flat_ring, arrived = ring.reshape(len(ring), -1), stretch.used != NONE
-        sent_from = world.layout.opposite + (stretch.used & (slots - 1)) * ends
+        # Numpy divides by one number several times faster than it takes the remainder.
+        sent_from = world.layout.opposite + (stretch.used - stretch.used // slots * slots) * ends
         source = np.where(arrived, sent_from, slots * ends + np.arange(ends))
         with _failing_the_run():
             for row, tick in enumerate(stretch.ticks.tolist()):
@@ -47,15 +54,16 @@ class Driver:
                 flat_ring.take(source[row], axis=1, out=controller.heard, mode="clip")
                 controller.fresh |= arrived[row]
                 controller.step(fleet, *world.sense(stretch, row), None if steps is None else steps[row])
-                ring[:, tick & (slots - 1)] = controller.message
+                ring[:, tick % slots] = controller.message
                 world.act(stretch, row, controller.setpoint)
                 yield row
 
     def _reserve(self, delay: int, tick: int) -> None:
-        """Make the ring hold `delay` ticks. Its size stays a power of two."""
+        """Make the ring hold `delay` ticks. It grows to its full size at once, since growing takes a copy."""
         fields, slots_and_spare, ends = self._sent.shape
         if delay > (slots := slots_and_spare - 1):
-            more_slots, kept = 1 << (delay - 1).bit_length(), np.arange(tick - slots, tick)
+            more_slots = max(delay, *map(longest_delay_ticks, self._distinct))
+            kept = np.arange(tick - slots, tick)
             larger = np.zeros((fields, more_slots + 1, ends))
             larger[:, kept % more_slots] = self._sent[:, kept % slots]
             self._sent = larger
