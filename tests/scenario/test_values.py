@@ -1,9 +1,11 @@
 """What overrides and keywords may hold: numpy's types, and the names of files."""
 
+import json
+
 import numpy as np
 import pytest
 
-from boltzgrid import InputError, Scenario, sweep
+from boltzgrid import InputError, Scenario, margin, sweep
 from support import THREE_UNITS, paper
 
 
@@ -95,3 +97,9 @@ def test_a_word_that_names_a_file_or_a_rival_elsewhere_is_left_alone(elsewhere):
     assert scenario.with_values({"generators.a.file.load": 4}).loads[0] == 4
     with pytest.raises(InputError, match="not 'x'"):
         scenario.with_values({"generators.b.edges": "x"})
+
+
+def test_a_margin_takes_numpy_values():
+    numbers = {"within_s": np.float32(2), "seeds": np.int64(2), "up_to": np.int64(60)}
+    found = margin("ieee30", workers=1, **numbers).summary
+    assert json.loads(json.dumps(found)) == margin("ieee30", workers=1, within_s=2, seeds=2, up_to=60).summary

@@ -16,6 +16,7 @@ from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.runners import Progress, Runner, virtual_runner
 from boltzgrid.experiments.scales import LEVELS_PER_ROUND, Scale, delay_scale, loss_scale, spread
+from boltzgrid.scenario.base import plain
 from boltzgrid.scenario.events import NetworkChange
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import last_event_tick
@@ -75,6 +76,7 @@ def margin(
     `up_to` ends the search, in ms or as a loss. `exhaustive` tries every whole tick, or hundredth of loss.
     `progress` is called with the runs that are finished, and those planned so far.
     """
+    within_s, seeds, share, up_to = plain([within_s, seeds, share, up_to])
     if of not in ("delay", "loss"):
         raise InputError(f"--of: should be delay or loss, not {of!r}")
     if not 0 < within_s < math.inf:

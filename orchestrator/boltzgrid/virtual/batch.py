@@ -30,7 +30,7 @@ def last_event_tick(scenario: Scenario) -> int:
 
 
 def stretch_ticks(layout: Layout) -> int:
-    return int(np.clip(STRETCH_MESSAGES // max(len(layout.edges), 1), 8, 500))
+    return int(np.clip(STRETCH_MESSAGES // max(layout.width, 1), 2 if layout.width > 500_000 else 8, 500))
 
 
 class Batch:

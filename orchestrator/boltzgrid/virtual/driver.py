@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from boltzgrid.errors import RunError
-from boltzgrid.scenario.limits import check_length, check_memory, longest_delay_ticks
+from boltzgrid.scenario.limits import check_length, longest_delay_ticks
 from boltzgrid.world.stretch import CRASHED, NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.control.controller import Controller
@@ -29,7 +29,6 @@ class Driver:
         self._distinct = dict(zip(map(id, layout.tunings), layout.scenarios, strict=True)).values()
         for scenario in self._distinct:
             check_length(scenario)
-            check_memory(scenario)
         with _failing_the_run():
             self.controller = Controller(layout.algorithm, layout.edges, layout.constants, layout.ramps)
         #: What each end sent in each of the last ticks: fields, then tick modulo the ring's size, then ends.

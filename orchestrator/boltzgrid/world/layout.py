@@ -8,6 +8,7 @@ import numpy as np
 
 from boltzgrid.randomness import keys_of, pair_keys
 from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.scenario.limits import check_memory, curve_width
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid_node.control.arrays import Floats
@@ -50,6 +51,11 @@ class Layout:
         self.dg_keys = np.concatenate([keys_of(scenario.seed, scenario.names) for scenario in scenarios])
         self.end_keys = pair_keys(self.dg_keys[self.neighbour], self.dg_keys[self.owner])
 
+    @cached_property
+    def width(self) -> int:
+        """About how many numbers a tick takes in the widest array."""
+        return len(self.edges) + sum(map(curve_width, self.scenarios))
+
     def dgs_of(self, grid: int) -> slice:
         return slice(self.first_dg[grid], self.first_dg[grid + 1])
 
@@ -81,4 +87,5 @@ def _tunings_of(scenarios: Sequence[Scenario]) -> Iterator[Tuning]:
     parts = [name for name in Scenario.model_fields if name != "seed"]
     for _, copies in groupby(scenarios, lambda scenario: [id(getattr(scenario, name)) for name in parts]):
         alike = list(copies)
+        check_memory(alike[0])
         yield from [tuning_of(alike[0])] * len(alike)
