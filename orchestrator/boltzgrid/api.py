@@ -1,11 +1,12 @@
 """The functions that `import boltzgrid` offers. They work in notebooks too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from boltzgrid.analysis.judge import Scores
 from boltzgrid.analysis.observer import Observer
+from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.schema import Scenario
@@ -33,19 +34,30 @@ def simulate(
     scenario = as_scenario(scenario)
     batch = Batch([scenario])
     check_size(scenario, scenario.ticks or 0, in_memory=out is None)
-    recorder = Recorder(batch.observer, None if out is None else Path(out), int(batch.bound[0]))
+    signals, play = HeldSignals(), batch.driver.play
+
+    def play_until_interrupted(*arguments: Any) -> Iterator[int]:
+        """Only the algorithm can take for ever, and nothing of its stretch is on record yet."""
+        with signals.allowed():
+            yield from play(*arguments)
+        recorder.expect()
 
     def watch(stretch: Stretch, scores: Scores) -> None:
         recorder.add(stretch, scores)
         check_size(scenario, stretch.stop, in_memory=out is None)
         if progress is not None:
-            progress(batch.observer, scenario.ticks)
+            with signals.allowed():
+                progress(batch.observer, scenario.ticks)
 
+    batch.driver.play = play_until_interrupted  # type: ignore[method-assign, assignment]
     finished = False
-    try:
-        finished = list(batch.run(watch)) == [0]
-    finally:
-        result = recorder.close(finished)
+    with signals:
+        recorder = Recorder(batch.observer, None if out is None else Path(out), scenario.ticks)
+        try:
+            finished = list(batch.run(watch)) == [0]
+        finally:
+            del batch.driver.play  # It refers to the driver, whose memory would then wait for the collector.
+            result = recorder.close(finished)
     assert result is not None
     return result
 

@@ -94,7 +94,7 @@ def test_a_sweeps_report_is_not_replaced(tmp_path, capsys):
         ("trace.parquet", lambda data: data[:2000], "trace.parquet is damaged"),
         ("summary.json", lambda data: data[:200], "no readable summary.json"),
         ("summary.json", lambda data: data.replace(b'"ticks": 50', b'"ticks": 51'), "ends before"),
-        ("summary.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "upgrade boltzgrid"),
+        ("summary.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "upgrade boltzgrid"),
         ("scenario.toml", None, "scenario.toml"),
         ("scenario.toml", lambda data: data.replace(b"DG7", b"DG8"), "has other DGs"),
     ],

@@ -8,12 +8,14 @@ import signal
 import stat
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
 from types import FrameType
 
 from boltzgrid import InputError, RunError, __version__
 from boltzgrid.cli import commands
+from boltzgrid.cli.streams import Unbreakable
+from boltzgrid.record.interrupts import ENDINGS
 
 #: Listed first in the help; the others follow by name.
 _MAIN_COMMANDS = ("run", "sim", "init")
@@ -24,17 +26,35 @@ class Terminated(KeyboardInterrupt):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    signal.signal(signal.SIGTERM, _terminate)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-        signal.signal(signal.SIGHUP, _hang_up)
-    # A script's background job inherits SIGINT as ignored, and `kill -INT` would then not end a run.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A stream that was closed from the start is None.
+    out, errors = (stream and Unbreakable(stream) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(errors):
+        try:
+            try:
+                return _execute(_parser().parse_args(argv), whole_process=argv is None)
+            finally:
+                print(end="", flush=True)
+        except OSError as error:
+            with suppress(OSError):
+                print(f"boltzgrid: {error}", file=sys.stderr)
+            return 1
+
+
+def _execute(arguments: argparse.Namespace, whole_process: bool) -> int:
+    for number in ENDINGS:
+        # nohup has SIGHUP ignored. A script's background job inherits SIGINT so, but `kill -INT` must end it.
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _hang_up if number.name == "SIGHUP" else _terminate)
     as_json = getattr(arguments, "json", False)
     try:
         # Not even a plugin's print may get into the JSON.
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
-            outcome, status = arguments.execute(arguments), 0
+            try:
+                outcome, status = arguments.execute(arguments), 0
+            finally:
+                if whole_process:  # All that is left is to say how it went.
+                    for number in ENDINGS:
+                        signal.signal(number, signal.SIG_IGN)
     except InputError as error:
         outcome, status = {"error": str(error)}, 2
     except (RunError, OSError) as error:
@@ -66,7 +86,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    raise Terminated(number)
+    """A repeated signal must not break off the clearing up that the first began."""
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    if error is None:
+        raise Terminated(number)
 
 
 def _hang_up(number: int, frame: FrameType | None) -> None:
@@ -75,4 +100,4 @@ def _hang_up(number: int, frame: FrameType | None) -> None:
     for stream in (1, 2):
         if stat.S_ISCHR(os.fstat(stream).st_mode):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    raise Terminated(number)
+    _terminate(number, frame)

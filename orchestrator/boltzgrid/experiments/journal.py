@@ -1,23 +1,29 @@
 """A sweep's folder: what the sweep is, and the runs that it has finished. A kill loses none of them."""
 
-import fcntl
 import json
+import re
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from boltzgrid.analysis.observer import RECORD_FORMAT
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.record.folder import SCENARIO, claim, write_whole
+from boltzgrid.experiments.spreadsheet import write_csv
+from boltzgrid.record.folder import NO_ROOM, SCENARIO, cannot_write, occupied, refusal, write_whole
+from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.control.arrays import Flags
 
 DEFINITION, DATABASE, RESULTS, POINTS = "sweep.json", "runs.sqlite", "results.csv", "points.csv"
+LOCK, LIVE_RUNS = "sweep.lock", "runs"
+#: Where an unfinished sweep of format 1 is put aside.
+FORMAT_1 = "format-1"
 
 
 class Journal:
@@ -25,7 +31,7 @@ class Journal:
 
     def __init__(self, folder: Path | None) -> None:
         self._database = sqlite3.connect("" if folder is None else folder / DATABASE, check_same_thread=False)
-        weakref.finalize(self, self._database.close)
+        self.close = weakref.finalize(self, self._database.close)
         self._database.execute("CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY, row BLOB)")
 
     def add(self, runs: list[int], rows: Iterable[Row]) -> Iterator[Row]:
@@ -57,51 +63,144 @@ class Journal:
 
 
 @contextmanager
-def journal_in(folder: Path | None, definition: dict[str, Any], scenario_toml: str) -> Iterator[Journal]:
+def journal_in(
+    folder: Path | None, definition: dict[str, Any], scenario: Scenario, runs: int
+) -> Iterator[Journal]:
     """Start a sweep in `folder`, or resume the one that is there if it has the same definition."""
     if folder is None:
         yield Journal(None)
         return
-    if not (folder / DEFINITION).exists():
-        claim(folder)
-        write_whole(folder / SCENARIO, scenario_toml.encode())
-        write_whole(folder / DEFINITION, json.dumps(definition).encode() + b"\n")
-    with ExitStack() as stack:
-        _lock(folder, stack)
-        _check_same(folder, definition)
-        try:
+    definition, text = {"format": RECORD_FORMAT, **definition}, scenario.to_toml().encode()
+    _claim(folder, text)
+    # A scenario.toml that was there before may be someone's own.
+    ours = [] if (folder / SCENARIO).exists() and not (folder / DEFINITION).exists() else [SCENARIO]
+    try:
+        with _locked(folder):
+            if not (folder / DEFINITION).exists():
+                _define(folder, definition)
+            elif _check_same(folder, definition, scenario) == 1:
+                _restart_unless_finished(folder, definition, runs)
+            if not (folder / SCENARIO).exists() or not (folder / SCENARIO).stat().st_size:
+                write_whole(folder / SCENARIO, text)
             journal = Journal(folder)
-            stack.callback(_leave_if_unused, folder, journal)
-            yield journal
-        except sqlite3.Error as error:
-            raise RunError(f"{folder / DATABASE}: {error}; free some space, or choose a new --out") from None
+            try:
+                yield journal
+            finally:
+                _leave_if_unused(folder, journal, ours)
+    except (sqlite3.Error, OSError) as error:
+        failure = RunError(_why_not_written(folder, error))
+        for note in getattr(error, "__notes__", []):
+            failure.add_note(note)
+        raise failure from None
 
 
-def _lock(folder: Path, stack: ExitStack) -> None:
-    file = stack.enter_context((folder / DEFINITION).open("r+b"))
+def _why_not_written(folder: Path, error: sqlite3.Error | OSError) -> str:
+    if isinstance(error, OSError):
+        return cannot_write(folder, error) if error.errno in NO_ROOM else str(error)
+    return (
+        f"{folder / DATABASE}: cannot be written ({error}); make room, raise any limit on file size, "
+        "or choose a new --out"
+    )
+
+
+def _claim(folder: Path, scenario: bytes) -> None:
+    """The folder must be a sweep's, or hold no more than one leaves that is killed as it starts."""
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"{folder}: a sweep is running there now; wait, or choose a new --out") from None
+        folder.mkdir(parents=True, exist_ok=True)
+        found = {path.name for path in folder.iterdir()} - {LOCK, "sweep.partial", "scenario.partial"}
+        if DEFINITION not in found and (
+            found - {SCENARIO} or (found and (folder / SCENARIO).read_bytes() not in (b"", scenario))
+        ):
+            raise FileExistsError
+        # Closing any handle on the file would end a lock that this process has on it.
+        if not (folder / LOCK).exists():
+            (folder / LOCK).touch()
+    except FileExistsError:
+        raise occupied(folder) from None
+    except OSError as error:
+        raise refusal(folder, error) from None
 
 
-def _check_same(folder: Path, definition: dict[str, Any]) -> None:
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """SQLite's lock works on every system, and ends with its process."""
+    with closing(sqlite3.connect(folder / LOCK, timeout=0)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise InputError(f"{folder}: a sweep is running there now; wait, or choose a new --out") from None
+        try:
+            yield
+        finally:
+            if not (folder / DEFINITION).exists():
+                lock.close()
+                with suppress(OSError):
+                    (folder / LOCK).unlink()
+
+
+def _define(folder: Path, definition: dict[str, Any]) -> None:
+    write_whole(folder / DEFINITION, json.dumps(definition).encode() + b"\n")
+
+
+def _check_same(folder: Path, definition: dict[str, Any], scenario: Scenario) -> int:
+    """Returns the format of the sweep that is there."""
     try:
-        earlier = dict(json.loads((folder / DEFINITION).read_bytes()))
+        earlier = {"format": 1} | dict(json.loads((folder / DEFINITION).read_bytes()))
     except (ValueError, TypeError):
         raise InputError(f"{folder / DEFINITION}: is damaged; choose a new --out") from None
     # As text, since the order of the keys decides how runs are numbered.
-    if changed := [
-        key for key, value in definition.items() if json.dumps(earlier.get(key)) != json.dumps(value)
-    ]:
+    changed = [key for key, value in definition.items() if json.dumps(earlier.get(key)) != json.dumps(value)]
+    if earlier["format"] == 1:
+        # Its rows are never added to, so the release does not matter. A plugin's hash does.
+        codes = {re.sub(r" in boltzgrid [^']+", "", str(each.get("code"))) for each in (earlier, definition)}
+        same = {"format": True, "code": len(codes) == 1}
+        if "scenarios" in changed:
+            same["scenarios"] = _has_scenario(folder, scenario, definition["vary"])
+        changed = [key for key in changed if not same.get(key)]
+    if changed:
         raise InputError(
             f"{folder}: holds a different sweep, which is never overwritten ({DEFINITION} differs in "
             f"{', '.join(changed)}); repeat that sweep's command to resume it, or choose a new --out"
         )
+    return earlier["format"]
 
 
-def _leave_if_unused(folder: Path, journal: Journal) -> None:
+def _has_scenario(folder: Path, scenario: Scenario, vary: dict[str, Any]) -> bool:
+    """The scenarios' digest changes with each key that a release adds. The stored scenario does not.
+
+    It cannot speak for files that are varied, whose content it does not hold.
+    """
+    if re.search("file|trace|edges", json.dumps(vary)) or not (folder / SCENARIO).exists():
+        return False
+    return Scenario.load(folder / SCENARIO, {"seed": scenario.seed}) == scenario
+
+
+def _restart_unless_finished(folder: Path, definition: dict[str, Any], runs: int) -> None:
+    """Rows that were judged by different rules must not share a table. A kill may come after any step."""
+    old, aside = Journal(folder), folder / FORMAT_1
+    try:
+        if (kept := len(old)) == runs:
+            return
+        if kept:
+            aside.mkdir(exist_ok=True)
+            write_csv(aside / RESULTS, old.rows())
+    finally:
+        old.close()
+    if kept:
+        for name in (DEFINITION, SCENARIO):
+            write_whole(aside / name, (folder / name).read_bytes())
+        (folder / RESULTS).unlink(missing_ok=True)
+        for name in (LIVE_RUNS, DATABASE):
+            with suppress(FileNotFoundError):
+                (folder / name).replace(aside / name)
+    _define(folder, definition)
+
+
+def _leave_if_unused(folder: Path, journal: Journal, ours: list[str]) -> None:
     """A sweep that failed before its first row, say in a plugin, must not bar the mended one."""
-    if len(journal) == 0 and not (folder / "runs").exists():
-        for name in (DATABASE, SCENARIO, DEFINITION):
+    if len(journal) == 0 and not any((folder / name).exists() for name in (LIVE_RUNS, FORMAT_1)):
+        journal.close()  # Windows deletes no file that is open.
+        for name in (DATABASE, *ours, DEFINITION):
             (folder / name).unlink(missing_ok=True)

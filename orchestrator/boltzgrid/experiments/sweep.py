@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.axes import cell_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.journal import POINTS, RESULTS, Journal, journal_in
+from boltzgrid.experiments.journal import FORMAT_1, POINTS, RESULTS, Journal, journal_in
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.result import SweepResult
 from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner
@@ -62,14 +63,19 @@ def sweep(
             if live
             else stack.enter_context(virtual_runner(workers, scheduler))
         )
-        journal = stack.enter_context(journal_in(folder, definition, plan.scenario.to_toml()))
+        journal = stack.enter_context(journal_in(folder, definition, plan.scenario, len(plan)))
         resumed = len(journal)
         try:
             _run_the_rest(plan, runner, journal, folder, progress or (lambda done, total: None))
             result = SweepResult(plan, journal, folder, mode, resumed)
             if folder is not None:
+                if (folder / FORMAT_1).exists():
+                    result.notes.append(
+                        "This sweep was begun in format 1, whose verdicts mean something else, so it was "
+                        f"run again whole. The earlier rows are in {FORMAT_1}/{RESULTS}."
+                    )
                 _publish(result, journal, folder)
-        except (KeyboardInterrupt, RunError) as stop:
+        except (KeyboardInterrupt, RunError, OSError, sqlite3.Error) as stop:
             if folder is not None and (kept := len(journal)):
                 stop.add_note(
                     f"{kept:,} of {len(plan):,} runs are kept; "
@@ -134,4 +140,5 @@ def _publish(result: SweepResult, journal: Journal, folder: Path) -> None:
     for name, write in writers.items():
         if not (journal.published and (folder / name).exists()):
             write(folder / name)
-    journal.mark_published()
+    if not journal.published:
+        journal.mark_published()

@@ -1,6 +1,7 @@
 """Carries a live run from its scenario to its result, wherever its processes are."""
 
 import socket
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,6 +17,7 @@ from boltzgrid.errors import RunError
 from boltzgrid.live.external import refuse_external
 from boltzgrid.live.provision import Roster
 from boltzgrid.live.session import Session
+from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size, sample_limit
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.checks import MAX_TICKS
@@ -74,13 +76,15 @@ def conduct(
 ) -> Result:
     """Play the session, within `meanwhile`. Whatever ends it, the record is completed first."""
     finished = False
-    try:
-        with meanwhile or nullcontext():
-            _warm_up(session.layout.scenarios[0])
-            _play_in_thread(session, listener)
-        finished = session.until_stopped or session.ticks_done == session.ticks
-    finally:
-        result = session.recorder.close(finished)
+    with HeldSignals() as signals:
+        try:
+            with meanwhile or nullcontext():
+                with signals.allowed():
+                    _warm_up(session.layout.scenarios[0])
+                _play_in_thread(session, listener, signals)
+            finished = session.until_stopped or session.ticks_done == session.ticks
+        finally:
+            result = session.recorder.close(finished)
     if result is None:
         raise RunError("the run was stopped before its first tick")
     return result
@@ -106,11 +110,19 @@ def _warm_up(scenario: Scenario) -> None:
     next(batch.run(Recorder(batch.observer, None, 1).add))
 
 
-def _play_in_thread(session: Session, listener: socket.socket) -> None:
+def _play_in_thread(session: Session, listener: socket.socket, signals: HeldSignals) -> None:
     """Its own thread leaves a notebook's event loop alone, and lets Ctrl-C end the run at a whole tick."""
     with ThreadPoolExecutor(1, "boltzgrid") as pool:
         playing = pool.submit(lambda: uvloop.run(session.run(listener)))
+        # A bare lock, because an interrupt within the future's own waiting can leave that locked.
+        over = threading.Lock()
+        over.acquire()
+        playing.add_done_callback(lambda _: over.release())
         try:
+            while not playing.done():
+                with signals.allowed():
+                    # If another thread catches the signal, only a wait that ends lets it in.
+                    over.acquire(timeout=0.1)
             playing.result()
         except KeyboardInterrupt:
             session.stop_requested = True

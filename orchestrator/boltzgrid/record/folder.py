@@ -1,11 +1,15 @@
 """The names in a run's folder, and how a new one is claimed."""
 
+import errno
 import itertools
+import os
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from boltzgrid.errors import InputError
+from boltzgrid.errors import InputError, RunError
 
 SCENARIO, SUMMARY, TRACE, MESSAGES, REPORT = (
     "scenario.toml",
@@ -14,6 +18,9 @@ SCENARIO, SUMMARY, TRACE, MESSAGES, REPORT = (
     "messages.parquet",
     "report.html",
 )
+CHECKSUMS = "checksums.json"
+TABLES = (TRACE, MESSAGES)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def new_folder(name: str, parent: Path = Path("runs")) -> Path:
@@ -26,7 +33,7 @@ def new_folder(name: str, parent: Path = Path("runs")) -> Path:
         except FileExistsError:
             continue
         except OSError as error:
-            raise InputError(f"{folder}: {error.strerror}; choose another folder with --out") from None
+            raise refusal(folder, error) from None
         break
     return folder
 
@@ -39,15 +46,39 @@ def claim(folder: Path) -> None:
             raise FileExistsError
         (folder / SCENARIO).touch(exist_ok=False)
     except FileExistsError:
-        raise InputError(
-            f"{folder}: exists and is not empty, and is never overwritten; choose a new --out"
-        ) from None
+        raise occupied(folder) from None
     except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}; choose another folder with --out") from None
+        raise refusal(folder, error) from None
+
+
+def occupied(folder: Path) -> InputError:
+    return InputError(f"{folder}: exists and is not empty, and is never overwritten; choose a new --out")
+
+
+def refusal(path: Path, error: OSError, remedy: str = "choose another folder with --out") -> Exception:
+    """A path that cannot be written to is bad input, unless it is room that is lacking."""
+    if error.errno in NO_ROOM:
+        return RunError(cannot_write(path, error))
+    return InputError(f"{path}: {error.strerror}; {remedy}")
+
+
+def cannot_write(path: Path, error: OSError) -> str:
+    cause = os.strerror(error.errno) if error.errno else str(error)
+    remedy = "raise the limit on file size (ulimit -f)" if error.errno == errno.EFBIG else "make room"
+    return f"{path}: cannot be written ({cause}); {remedy}, or choose another place with --out"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write `path`, so that a reader, or a kill, finds the old content or the new, never a part."""
+    partial = path.with_suffix(".partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A reader, or a kill, finds the old content or the new, never a part."""
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_bytes(content)

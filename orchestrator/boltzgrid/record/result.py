@@ -1,6 +1,5 @@
 """What a run gives back, and what its folder reads as."""
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from boltzgrid.analysis.observer import RECORD_FORMAT, Summary
+from boltzgrid.analysis.observer import Summary
 from boltzgrid.analysis.verdict import verdict
 from boltzgrid.errors import InputError
 from boltzgrid.record import folder as names
-from boltzgrid.record.storage import join, read_batches, select
+from boltzgrid.record.checksums import damaged
+from boltzgrid.record.reader import Reader, Tables, rows_per_tick
+from boltzgrid.record.storage import join, select
 from boltzgrid.scenario.schema import Scenario
 
 
@@ -25,33 +26,21 @@ class Result:
         summary: Summary,
         folder: Path | None,
         batches: Mapping[str, list[pa.RecordBatch]] | None = None,
+        tables: Tables | None = None,
     ) -> None:
         self.scenario = scenario
         self.summary = summary
         self.folder = folder
         self._batches = batches or {}
+        self._tables = tables or (None if folder is None else Tables(folder))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Result":
-        """Read a run's folder, also that of a run that was killed."""
-        folder = Path(folder)
-        try:
-            summary = json.loads((folder / names.SUMMARY).read_bytes())
-            version = summary["format"]
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(f"{folder}: has no readable {names.SUMMARY}; name a run's folder") from None
-        if version not in range(1, RECORD_FORMAT + 1):
-            raise InputError(
-                f"{folder}: this release reads formats up to {RECORD_FORMAT}, not {version}; upgrade boltzgrid"
-            )
-        scenario = Scenario.load(folder / names.SCENARIO)
-        # The tables are read by position, so other DGs would silently get each other's numbers.
-        if scenario.names != list(summary.get("setpoints", ())):
-            raise InputError(
-                f"{folder}: {names.SCENARIO} has other DGs than {names.SUMMARY}; undo the change to it, "
-                "and edit a copy"
-            )
-        return cls(scenario, summary, folder)
+        """Read a run's folder, also that of a run that was killed. A damaged one is refused."""
+        reader = Reader(Path(folder))
+        if reader.damage is not None:
+            raise reader.damage
+        return cls(reader.scenario, reader.summary, reader.folder, tables=reader.tables)
 
     @cached_property
     def trace(self) -> pa.Table:
@@ -71,23 +60,19 @@ class Result:
 
     def batches(self, name: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The rows of `table` a batch at a time, for a run that is too long to hold in memory."""
-        rows_per_tick = len(self.scenario.generators) if name == names.TRACE else 2 * len(self.scenario.pairs)
-        # A killed run's journal may go on a little further than its summary.
-        left = self.summary["ticks"] * rows_per_tick
+        # A killed run's table may go on a little further than its summary.
+        left, batch = self.summary["ticks"] * rows_per_tick(self.scenario, name), None
         batches: Iterator[pa.RecordBatch]
-        if self.folder is None:
+        if self._tables is None:
             batches = (select(batch, columns) for batch in self._batches.get(name, []))
         else:
-            batches = read_batches(self.folder / name, columns)
-        try:
-            for batch in batches:
-                yield batch.slice(0, left)
-                if (left := left - batch.num_rows) <= 0:
-                    return
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(
-                f"{self.folder}: {name} is damaged ({error}); copy it again, or rerun {names.SCENARIO}"
-            ) from None
+            batches = self._tables.batches(name, columns)
+        for batch in batches:
+            yield batch.slice(0, left)
+            if (left := left - batch.num_rows) <= 0:
+                return
+        if batch is not None:
+            raise damaged(self.folder, name, f"ends before the summary's {self.summary['ticks']:,} ticks")
 
     def write_report(self, path: str | Path | None = None) -> Path:
         """Write the report to `path`, by default report.html in the run's folder or the working one."""

@@ -1,118 +1,158 @@
 """Where a table's rows go as a run proceeds, and how they are read back."""
 
+import os
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-_ROWS_PER_GROUP = 200_000
+from boltzgrid.record.checksums import Checksum, State, checksum_of_file
+
+#: The endings of a table's file: once it is whole, while a live run writes it, and while a virtual one does.
+PARQUET, JOURNAL, GROUPS = ".parquet", ".arrows", ".groups"
+ROWS_PER_GROUP = 200_000
 #: A live run's batches are tiny, and each costs kilobytes.
-_BATCHES_PER_GROUP = 2000
+BATCHES_PER_GROUP = 2000
 #: Columns with few distinct values, which a dictionary makes smaller and quicker to read.
 _REPEATING = ("tick", "time_s", "load", "equilibrium", "optimum", "p_max", "steps")
+#: A Parquet file begins and ends with this.
+_MAGIC = b"PAR1"
 
 
-class MemorySink:
-    def __init__(self) -> None:
-        self.batches: list[pa.RecordBatch] = []
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self.batches.append(batch)
-
-    def close(self) -> None:
-        pass
-
-
-class ParquetSink(MemorySink):
-    """Writes one group of rows while the next is made. The file gets its name only once it is whole."""
+class _Sink:
+    """A file that only grows, so that a checksum of its beginning stays true."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._path, self._partial = path, path.with_suffix(".partial")
-        self._writer: pq.ParquetWriter | None = None
-        self._rows = 0
-        self._thread = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self.batches.append(batch)
-        self._rows += batch.num_rows
-        if self._rows >= _ROWS_PER_GROUP or len(self.batches) >= _BATCHES_PER_GROUP:
-            self._flush()
-
-    def close(self) -> None:
-        if self.batches:
-            self._flush()
-        self._thread.shutdown()
-        if self._writer is not None and self._writing is not None:
-            self._writing.result()
-            self._writer.close()
-            self._partial.replace(self._path)
-
-    def _flush(self) -> None:
-        table = pa.Table.from_batches(self.batches)
-        if self._writer is None:
-            labels = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-            # Without the Arrow schema, names read back as plain strings in every tool.
-            self._writer = pq.ParquetWriter(
-                self._partial,
-                table.schema,
-                use_dictionary=[*labels, *_REPEATING],
-                write_statistics=["tick"],
-                store_schema=False,
-            )
-        if self._writing is not None:
-            self._writing.result()
-        self._writing = self._thread.submit(self._writer.write_table, table)
-        self.batches, self._rows = [], 0
-
-
-class JournalSink(MemorySink):
-    """Appends to an Arrow stream, which survives SIGKILL as Parquet does not, and converts it at the end."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
         self._path = path
+        self._file: pa.OSFile | None = None
+        self._checksum: Checksum | None = None
+
+    def state(self) -> State:
+        """The checksum of all that has been written."""
+        if self._file is None:
+            return {}
+        self._checksum = checksum_of_file(self._path, self._path.stat().st_size, self._checksum)
+        return {self._path.name: self._checksum}
+
+    def release(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _opened(self) -> pa.OSFile:
+        if self._file is None:
+            self._file = pa.OSFile(str(self._path), "wb")
+        return self._file
+
+
+class ParquetSink(_Sink):
+    """Parquet is unreadable without its footer, so each group of rows gets one of its own.
+
+    `complete` adds the footer of them all, and only then does the file get its name.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.with_suffix(GROUPS))
+        self._footers: list[pq.FileMetaData] = []
+
+    def write(self, batches: list[pa.RecordBatch]) -> None:
+        table = pa.Table.from_batches(batches)
+        if self._footers and not table.num_rows:
+            return
+        file = self._opened()
+        end = max(file.tell(), len(_MAGIC))
+        # A writer must begin at the start of a file, but then notes its offsets wherever it is.
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        labels = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+        with pq.ParquetWriter(
+            file,
+            table.schema,
+            use_dictionary=[*labels, *_REPEATING],
+            write_statistics=["tick"],
+            store_schema=False,  # Names then read back as plain strings in every tool.
+            metadata_collector=self._footers,
+        ) as writer:
+            os.lseek(file.fileno(), end, os.SEEK_SET)
+            writer.write_table(table)
+
+    def complete(self) -> State:
+        if self._file is not None:
+            if len(self._footers) > 1:
+                footer = pa.BufferOutputStream()
+                _joined(self._footers).write_metadata_file(footer)
+                self._file.write(footer.getvalue()[len(_MAGIC) :])
+            self.release()
+            self._path = self._path.replace(self._path.with_suffix(PARQUET))
+        return self.state()
+
+
+class JournalSink(_Sink):
+    """Appends to an Arrow stream, which takes small batches cheaply, and converts it at the end."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.with_suffix(JOURNAL))
         self._stream: pa.RecordBatchStreamWriter | None = None
 
-    def write(self, batch: pa.RecordBatch) -> None:
-        if self._stream is None:
-            self._stream = pa.ipc.new_stream(str(_journal_of(self._path)), batch.schema)
-        self._stream.write_batch(batch)
+    def write(self, batches: list[pa.RecordBatch]) -> None:
+        for batch in batches:
+            if self._stream is None:
+                self._stream = pa.ipc.new_stream(self._opened(), batch.schema)
+            self._stream.write_batch(batch)
 
-    def close(self) -> None:
-        if self._stream is not None:
-            self._stream.close()
-            convert_journal(self._path)
+    def complete(self) -> State:
+        """Write the Parquet file. The journal stays until `remove`."""
+        if self._file is None:
+            return {}
+        self.release()
+        sink, group, rows = ParquetSink(self._path), [], 0
+        try:
+            for batch in _read_journal(self._path):
+                group.append(batch)
+                if (rows := rows + batch.num_rows) >= ROWS_PER_GROUP or len(group) >= BATCHES_PER_GROUP:
+                    sink.write(group)
+                    group, rows = [], 0
+            if group:
+                sink.write(group)
+            return sink.complete()
+        finally:
+            sink.release()
+            self._path.with_suffix(GROUPS).unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        # Windows refuses while a reader has it open. It does no harm where it is.
+        with suppress(FileNotFoundError, PermissionError):
+            self._path.unlink()
 
 
-def convert_journal(path: Path) -> None:
-    """Write the Parquet file `path` from its journal, if that is all there is. The journal then goes."""
-    if _journal_of(path).exists():
-        sink = ParquetSink(path)
-        for batch in _read_journal(path):
-            sink.write(batch)
-        sink.close()
-        _journal_of(path).unlink()
+def file_of(path: Path) -> Path:
+    """The Parquet file `path` or, if that was never completed, its journal."""
+    journal = path.with_suffix(JOURNAL)
+    return journal if not path.exists() and journal.exists() else path
 
 
-def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-    """Those of `columns` that a table has, a batch at a time. With no such table there are no batches.
-
-    They come from its Parquet file or, for a run that was killed or still goes on, from its journal.
-    """
-    if path.exists():
-        with pq.ParquetFile(path) as file:
-            # One reader for the whole file would hold on to all that it has read.
-            for group in range(file.num_row_groups):
-                table = file.read_row_group(group, columns)
-                # A lone DG's table of messages is there, with no rows.
-                yield from table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
-    elif _journal_of(path).exists():
+def read_batches(path: Path, columns: list[str] | None = None, size: int = 0) -> Iterator[pa.RecordBatch]:
+    """Those of `columns` that a table's file has, a batch at a time. Loose groups end at byte `size`."""
+    if path.suffix == JOURNAL:
         yield from (select(batch, columns) for batch in _read_journal(path))
+        return
+    with _open_parquet(path, size) as file:
+        # One reader for the whole file would hold on to all that it has read.
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group, columns)
+            # A lone DG's table of messages is there, with no rows.
+            yield from table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+
+
+def outline(path: Path, size: int = 0) -> tuple[pa.Schema | None, int]:
+    """The columns of a table's file, if it has any, and the number of its rows."""
+    if path.suffix != JOURNAL:
+        with _open_parquet(path, size) as file:
+            return file.schema_arrow, file.metadata.num_rows
+    schema, rows = None, 0
+    for batch in _read_journal(path):
+        schema, rows = batch.schema, rows + batch.num_rows
+    return schema, rows
 
 
 def select(batch: pa.RecordBatch, columns: list[str] | None) -> pa.RecordBatch:
@@ -129,11 +169,29 @@ def join(batches: list[pa.RecordBatch]) -> pa.Table:
     return table.cast(pa.schema(plain))
 
 
+def _open_parquet(path: Path, end: int) -> pq.ParquetFile:
+    if path.suffix == PARQUET:
+        return pq.ParquetFile(path)
+    footers = []
+    with pa.OSFile(str(path)) as file:
+        # A footer ends with its length and the magic word, and its group begins where the last footer ends.
+        while end > len(_MAGIC):
+            length = int.from_bytes(file.read_at(4, end - 8), "little") + 8
+            footers.append(pq.read_metadata(pa.BufferReader(file.read_at(length, end - length))))
+            first = footers[-1].row_group(0).column(0)
+            end = min(first.dictionary_page_offset or first.data_page_offset, end - length)
+    return pq.ParquetFile(path, metadata=_joined(footers[::-1]))
+
+
+def _joined(footers: list[pq.FileMetaData]) -> pq.FileMetaData:
+    for footer in footers[1:]:
+        footers[0].append_row_groups(footer)
+    return footers[0]
+
+
 def _read_journal(path: Path) -> Iterator[pa.RecordBatch]:
     # A kill can tear the last batch. All before it are whole.
-    with pa.OSFile(str(_journal_of(path))) as file, suppress(pa.ArrowInvalid, OSError):
-        yield from pa.ipc.open_stream(file)
-
-
-def _journal_of(path: Path) -> Path:
-    return path.with_suffix(".arrows")
+    with pa.OSFile(str(path)) as file, suppress(pa.ArrowInvalid, OSError):
+        for batch in pa.ipc.open_stream(file):
+            batch.validate(full=True)  # Arrow trusts a stream's offsets, and would read beyond its memory.
+            yield batch

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from boltzgrid.errors import InputError
 from boltzgrid.record.folder import SCENARIO, claim, write_whole
-from boltzgrid.record.storage import JournalSink, read_batches
+from boltzgrid.record.storage import JournalSink, file_of, read_batches
 from boltzgrid_node.standalone.status import Status
 
 #: Not a run's summary.json, so that no command takes this for a run.
@@ -39,7 +39,8 @@ def read_table(folder: str | Path, table: str) -> pa.Table:
     """Also of a watch that was killed, or that still goes on."""
     if table not in SCHEMAS or not (Path(folder) / SUMMARY).exists():
         raise InputError(f"{folder}: has no {table!r}; name a watch's folder, and one of {list(SCHEMAS)}")
-    return pa.Table.from_batches(read_batches(Path(folder) / f"{table}.parquet"), SCHEMAS[table])
+    path = file_of(Path(folder) / f"{table}.parquet")
+    return pa.Table.from_batches(read_batches(path) if path.exists() else [], SCHEMAS[table])
 
 
 class WatchRecord:
@@ -83,8 +84,9 @@ class WatchRecord:
 
     def close(self) -> None:
         for sink in self._sinks.values():
-            sink.close()
+            sink.complete()
+            sink.remove()
 
     def _write(self, table: str) -> None:
-        self._sinks[table].write(pa.RecordBatch.from_pylist(self._rows[table], SCHEMAS[table]))
+        self._sinks[table].write([pa.RecordBatch.from_pylist(self._rows[table], SCHEMAS[table])])
         self._rows[table].clear()

@@ -1,4 +1,4 @@
-"""recompute a live run from its record, and print max_difference"""
+"""recompute a run from its record, and print max_difference"""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
@@ -15,11 +15,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    from boltzgrid.api import replay
+    from boltzgrid.virtual.replay import Replay
 
     options.load_plugins(arguments)
-    difference = replay(arguments.run)
+    replay = Replay(arguments.run)
+    difference = replay.compare()
     print(f"max_difference {difference.max_difference:.3g}")
-    if difference.column is not None:
+    if difference.tick is not None:
         print(f"in the {difference.column} of {difference.node} at tick {difference.tick}")
+    elif difference.column is not None:
+        print(f"in {difference.column}")
+    if replay.damage is not None:
+        print(replay.damage)
     return asdict(difference)

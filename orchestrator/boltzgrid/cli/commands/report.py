@@ -25,6 +25,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     import pyarrow as pa
 
     from boltzgrid.analysis.verdict import verdict
+    from boltzgrid.record.folder import refusal, replacing
     from boltzgrid.record.result import Result
     from boltzgrid.report import write_report
     from boltzgrid.report.trace import write_csv
@@ -38,17 +39,17 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_report(results, path)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; choose another file with --out") from None
+        raise refusal(path, error, "choose another file with --out") from None
     for run, result in zip(runs, results, strict=True):
         print(f"{run}:", *verdict(result.summary))
     print(f"Report: {path}")
     if csv is not None:
         try:
             csv.parent.mkdir(parents=True, exist_ok=True)
-            with csv.open("wb") as file:
+            with replacing(csv) as partial, partial.open("wb") as file:
                 write_csv(results[0], pa.output_stream(file))
         except OSError as error:
-            raise InputError(f"{csv}: {error.strerror}; choose another file with --csv") from None
+            raise refusal(csv, error, "choose another file with --csv") from None
         print(f"Trace: {csv}")
     return {"report": str(path), "csv": None if csv is None else str(csv)}
 
