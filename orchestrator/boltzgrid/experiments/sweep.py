@@ -48,7 +48,13 @@ def sweep(
     if not live and broker != "auto":
         raise InputError("--broker: virtual time needs no broker; add --live, or leave it out")
     broker_name, check = _live_limits(broker) if live else (None, lambda scenario: None)
-    plan = Plan(scenario, vary or {}, seeds, values or {}, check)
+    try:
+        plan = Plan(scenario, vary or {}, seeds, values or {}, check)
+    except OSError as error:
+        raise RunError(
+            f"a temporary file cannot be written ({error.strerror}); make room, raise any limit on file "
+            "size, or set TMPDIR to another place"
+        ) from None
     mode = "live" if live else "sim"
     definition = {
         "mode": mode,

@@ -153,5 +153,5 @@ def _reading(folder: Path, name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, IndexError, pa.ArrowException) as error:
-        raise damaged(folder, name, f"is damaged ({str(error).strip()})") from None
+    except (OSError, ValueError, IndexError, RuntimeError, pa.ArrowException) as error:
+        raise damaged(folder, name, f"is damaged ({' '.join(str(error).split())[:200]})") from None

@@ -1,9 +1,10 @@
 """Where a table's rows go as a run proceeds, and how they are read back."""
 
-import os
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,37 +55,56 @@ class ParquetSink(_Sink):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path.with_suffix(GROUPS))
-        self._footers: list[pq.FileMetaData] = []
+        self._groups = 0
 
     def write(self, batches: list[pa.RecordBatch]) -> None:
         table = pa.Table.from_batches(batches)
-        if self._footers and not table.num_rows:
+        if self._groups and not table.num_rows:
             return
         file = self._opened()
-        end = max(file.tell(), len(_MAGIC))
-        # A writer must begin at the start of a file, but then notes its offsets wherever it is.
-        os.lseek(file.fileno(), 0, os.SEEK_SET)
-        labels = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-        with pq.ParquetWriter(
-            file,
-            table.schema,
-            use_dictionary=[*labels, *_REPEATING],
-            write_statistics=["tick"],
-            store_schema=False,  # Names then read back as plain strings in every tool.
-            metadata_collector=self._footers,
-        ) as writer:
-            os.lseek(file.fileno(), end, os.SEEK_SET)
-            writer.write_table(table)
+        if not self._groups:
+            file.write(_MAGIC)
+        file.write(_encoded(table, file.tell()))
+        self._groups += 1
 
     def complete(self) -> State:
         if self._file is not None:
-            if len(self._footers) > 1:
+            if self._groups > 1:
                 footer = pa.BufferOutputStream()
-                _joined(self._footers).write_metadata_file(footer)
+                _joined_footers(self._path, self._file.tell()).write_metadata_file(footer)
                 self._file.write(footer.getvalue()[len(_MAGIC) :])
             self.release()
             self._path = self._path.replace(self._path.with_suffix(PARQUET))
         return self.state()
+
+
+class _Rest(io.BytesIO):
+    """Keeps what is written to it from the moment that `keeping` is set."""
+
+    keeping = False
+
+    def write(self, data: Any) -> int:
+        return super().write(data) if self.keeping else len(data)
+
+
+def _encoded(table: pa.Table, offset: int) -> bytes:
+    """A group of rows and its footer, as they must be to stand at `offset` in a file."""
+    labels = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    stream = pa.PythonFile(rest := _Rest(), "w")
+    with pq.ParquetWriter(
+        stream,
+        table.schema,
+        use_dictionary=[*labels, *_REPEATING],
+        write_statistics=["tick"],
+        store_schema=False,  # Names then read back as plain strings in every tool.
+    ) as writer:
+        # A writer cannot append, but takes its offsets from the stream, so filler moves them.
+        filler = memoryview(bytes(min(offset, 1 << 22)))
+        while missing := offset - stream.tell():
+            stream.write(filler[:missing])
+        rest.keeping = True
+        writer.write_table(table)
+    return rest.getvalue()
 
 
 class JournalSink(_Sink):
@@ -170,8 +190,10 @@ def join(batches: list[pa.RecordBatch]) -> pa.Table:
 
 
 def _open_parquet(path: Path, end: int) -> pq.ParquetFile:
-    if path.suffix == PARQUET:
-        return pq.ParquetFile(path)
+    return pq.ParquetFile(path, metadata=None if path.suffix == PARQUET else _joined_footers(path, end))
+
+
+def _joined_footers(path: Path, end: int) -> pq.FileMetaData:
     footers = []
     with pa.OSFile(str(path)) as file:
         # A footer ends with its length and the magic word, and its group begins where the last footer ends.
@@ -180,13 +202,10 @@ def _open_parquet(path: Path, end: int) -> pq.ParquetFile:
             footers.append(pq.read_metadata(pa.BufferReader(file.read_at(length, end - length))))
             first = footers[-1].row_group(0).column(0)
             end = min(first.dictionary_page_offset or first.data_page_offset, end - length)
-    return pq.ParquetFile(path, metadata=_joined(footers[::-1]))
-
-
-def _joined(footers: list[pq.FileMetaData]) -> pq.FileMetaData:
-    for footer in footers[1:]:
-        footers[0].append_row_groups(footer)
-    return footers[0]
+    joined = footers.pop()
+    for footer in reversed(footers):
+        joined.append_row_groups(footer)
+    return joined
 
 
 def _read_journal(path: Path) -> Iterator[pa.RecordBatch]:
