@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.axes import cell_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.journal import POINTS, RESULTS, Journal, journal_in
+from boltzgrid.experiments.journal import FORMAT_1, POINTS, RESULTS, Journal, journal_in
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.result import SweepResult
 from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner
@@ -47,7 +48,13 @@ def sweep(
     if not live and broker != "auto":
         raise InputError("--broker: virtual time needs no broker; add --live, or leave it out")
     broker_name, check = _live_limits(broker) if live else (None, lambda scenario: None)
-    plan = Plan(scenario, vary or {}, seeds, values or {}, check)
+    try:
+        plan = Plan(scenario, vary or {}, seeds, values or {}, check)
+    except OSError as error:
+        raise RunError(
+            f"a temporary file cannot be written ({error.strerror}); make room, raise any limit on file "
+            "size, or set TMPDIR to another place"
+        ) from None
     mode = "live" if live else "sim"
     definition = {
         "mode": mode,
@@ -62,14 +69,19 @@ def sweep(
             if live
             else stack.enter_context(virtual_runner(workers, scheduler))
         )
-        journal = stack.enter_context(journal_in(folder, definition, plan.scenario.to_toml()))
+        journal = stack.enter_context(journal_in(folder, definition, plan.scenario, len(plan)))
         resumed = len(journal)
         try:
             _run_the_rest(plan, runner, journal, folder, progress or (lambda done, total: None))
             result = SweepResult(plan, journal, folder, mode, resumed)
             if folder is not None:
+                if (folder / FORMAT_1).exists():
+                    result.notes.append(
+                        "This sweep was begun in format 1, whose verdicts mean something else, so it was "
+                        f"run again whole. The earlier rows are in {FORMAT_1}/{RESULTS}."
+                    )
                 _publish(result, journal, folder)
-        except (KeyboardInterrupt, RunError) as stop:
+        except (KeyboardInterrupt, RunError, OSError, sqlite3.Error) as stop:
             if folder is not None and (kept := len(journal)):
                 stop.add_note(
                     f"{kept:,} of {len(plan):,} runs are kept; "
@@ -134,4 +146,5 @@ def _publish(result: SweepResult, journal: Journal, folder: Path) -> None:
     for name, write in writers.items():
         if not (journal.published and (folder / name).exists()):
             write(folder / name)
-    journal.mark_published()
+    if not journal.published:
+        journal.mark_published()
