@@ -124,7 +124,7 @@ class Trial:
             shortfall = self.batch.observer.summary(self.grid)["unserved" if margin > 0 else "surplus"]
             self.inject({"kind": "load", "node": node, "change": demand - level})
             recoveries.append((yield from self.settle("4")))
-        if abs(shortfall - abs(margin)) > 1e-3 * self.scenario.capacity:
+        if abs(shortfall - abs(margin)) > 1e-3 * fleet.ratings.sum():
             raise BrokenPromiseError(f"4: {abs(margin):g} beyond the range was reported as {shortfall:g}")
         step, recovery = recoveries
         self.figures["ticks to recover from an overload"] = recovery

@@ -10,7 +10,7 @@ from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.schema import Scenario
-from boltzgrid.virtual.batch import Batch
+from boltzgrid.virtual.batch import Batch, last_event_tick
 from boltzgrid.world.stretch import Stretch
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def simulate(
     """Run in virtual time. The record goes to the folder `out`, or else stays in memory."""
     scenario = as_scenario(scenario)
     batch = Batch([scenario])
-    check_size(scenario, scenario.ticks or 0, in_memory=out is None)
+    check_size(scenario, scenario.ticks or last_event_tick(scenario), in_memory=out is None)
     signals, play = HeldSignals(), batch.driver.play
 
     def play_until_interrupted(*arguments: Any) -> Iterator[int]:

@@ -35,7 +35,6 @@ class Observer:
         #: By external DG.
         self.attendance: dict[int, Attendance] = {}
         for scenario in layout.scenarios:
-            scenario.check_speed()
             for dg in external_dgs(scenario):
                 if mode == "sim":
                     raise InputError(

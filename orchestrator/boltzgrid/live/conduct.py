@@ -52,6 +52,7 @@ def prepare(
 ) -> Session:
     """Claim the run's folder, and make the session that will fill it."""
     scenario, planned = layout.scenarios[0], None
+    scenario.check_speed()
     if not roster.external:
         refuse_external(scenario)
     if until_stopped:
@@ -105,7 +106,7 @@ def conductor_for(dashboard: tuple[str, int] | None) -> Iterator[Conductor]:
 
 def _warm_up(scenario: Scenario) -> None:
     """Judge and record one virtual tick, so that no library loads while the nodes wait for their readings."""
-    batch = _rehearsal(scenario)
+    batch = _rehearsal(scenario.as_run(1))
     batch.bound[0] = 1
     next(batch.run(Recorder(batch.observer, None, 1).add))
 

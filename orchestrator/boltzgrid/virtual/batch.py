@@ -37,6 +37,8 @@ class Batch:
     """The scenarios must share a `batch_key`. A scenario's result is the same in any batch."""
 
     def __init__(self, scenarios: Sequence[Scenario], *, edges: bool = True) -> None:
+        for scenario in scenarios:
+            scenario.check_speed()
         self.layout = Layout(scenarios)
         self.observer = Observer(self.layout, "sim", edges=edges)
         self.driver = Driver(World(self.layout))

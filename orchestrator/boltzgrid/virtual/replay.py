@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import InputError
 from boltzgrid.record.checksums import damaged
-from boltzgrid.record.folder import MESSAGES, TRACE
+from boltzgrid.record.folder import MESSAGES, SUMMARY, TRACE
 from boltzgrid.record.reader import Reader
 from boltzgrid.record.recorder import MAX_VIRTUAL_EDGES
 from boltzgrid.record.result import Result
 from boltzgrid.record.tables import trace_rows
 from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid.virtual.batch import stretch_ticks
 from boltzgrid.virtual.driver import Driver
 from boltzgrid.virtual.transit import Transit
@@ -30,6 +32,7 @@ from boltzgrid.world.links import DROPPED, LOST, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.algorithms import ALGORITHMS, label
+from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.controller import Controller
 
 #: Less than this is rounding.
@@ -70,7 +73,7 @@ class Replay:
                     "not here to recompute the run with; read the record with `boltzgrid report`"
                 )
             _check_algorithm(run)
-            self.layout = Layout([scenario])
+            self.layout = Layout([scenario.as_run(run.summary["ticks"])], [_tuning_of(run)])
             self.ticks: int = run.summary["ticks"]
             self._live = run.summary["mode"] == "live"
             self._steps = self._by_tick(run.table(TRACE, ["steps"])[0], np.int64)
@@ -187,6 +190,16 @@ def _differences(recorded: Any, replayed: Any, place: str) -> Iterator[Differenc
             yield Difference(float(abs(recorded - replayed)), column=place)
     elif recorded != replayed:
         yield Difference(1.0, column=place)
+
+
+def _tuning_of(result: Result) -> Tuning:
+    """The constants that the DGs really got, which a later release may derive in another way."""
+    if result.summary["format"] == 1:
+        return tuning_of(result.scenario, format_1=True)
+    try:
+        return Tuning.model_validate(result.summary.get("tuning"))
+    except ValidationError:
+        raise damaged(result.folder, SUMMARY, "has no readable tuning") from None
 
 
 def _check_algorithm(result: Result) -> None:
