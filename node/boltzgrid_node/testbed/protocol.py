@@ -37,6 +37,8 @@ class Readiness(Line):
 
 
 class Start(Line):
+    """To a node, before its first reading, and again whenever a pause has moved the run's times."""
+
     kind: Literal["start"] = "start"
     #: When tick 0 is due, in Unix time.
     epoch: float

@@ -7,6 +7,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from boltzgrid.errors import RunError
+from boltzgrid.live.clock import Clock
 from boltzgrid.live.provision import BROKER, Roster
 from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.external import FROM_PEER, Answer, FromPeer, Joined
@@ -35,6 +36,7 @@ class Peers:
     ) -> None:
         self._roster, self._names, self._on_report = roster, names, on_report
         self._on_answer = on_answer
+        self.clock = Clock()
         self._dg_of = {token: dg for dg, token in enumerate(roster.nodes)}
         self._writers: dict[str, asyncio.StreamWriter] = {}
         self._place = {
@@ -84,12 +86,15 @@ class Peers:
 
     async def wait_for(self, condition: Callable[[], bool], timeout_s: float) -> bool:
         """Whether `condition`, tried at each `wake`, came to hold in time. Raises if a process failed."""
+
+        async def wait() -> None:
+            while self._failure is None and not condition():
+                self._news.clear()
+                await self._news.wait()
+
         if not condition():
             with suppress(TimeoutError):
-                async with asyncio.timeout(timeout_s):
-                    while self._failure is None and not condition():
-                        self._news.clear()
-                        await self._news.wait()
+                await self.clock.within(timeout_s, wait)
         if self._failure is not None:
             raise self._failure
         return condition()
@@ -104,7 +109,7 @@ class Peers:
         """Handle one connection. A stranger's is closed with no effect on the run."""
         token = ""
         with suppress(TimeoutError, ValueError, ConnectionError):
-            token = (await asyncio.wait_for(reader.readline(), _LOGIN_TIMEOUT_S)).decode().strip()
+            token = (await self.clock.within(_LOGIN_TIMEOUT_S, reader.readline)).decode().strip()
         dg, processes = self._dg_of.get(token), self._roster.supervisors.get(token, [])
         if not self._closing and (processes or dg is not None):
             self._writers[token] = writer

@@ -13,6 +13,8 @@ import numpy as np
 from boltzgrid.analysis.judge import Scores
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import RunError
+from boltzgrid.live.clock import Pause
+from boltzgrid.live.disturbances import Disturbances
 from boltzgrid.live.ledger import Ledger
 from boltzgrid.live.peers import Life, Peers
 from boltzgrid.live.provision import BROKER, Roster
@@ -57,7 +59,8 @@ class Session:
         self.planning = threading.Lock()
         #: Per end: the newest flow, or NaN. Nodes report them only once a watcher has put an array here.
         self.flows: Floats | None = None
-        self._ledger = Ledger(layout)
+        self._ledger, self._disturbances = Ledger(layout), Disturbances(observer)
+        self._clock = self.peers.clock
         sensor_delay = layout.scenarios[0].sensor_delay_ticks
         self._lead = sensor_delay or max(whole_ticks(LEAD_S, layout.tick_s), 2)
         #: Without a plant, readings and reports travel a stretch at a time, which spares most wake-ups.
@@ -73,6 +76,7 @@ class Session:
         server = await asyncio.start_server(
             self.peers.serve, sock=listener, limit=protocol.MAX_LINE_BYTES, backlog=4096
         )
+        timekeeper, failure = asyncio.create_task(self._clock.keep_time()), None
         try:
             await bring_up(self.peers, self.layout.size, lambda: self.stop_requested)
             await await_external(
@@ -81,16 +85,29 @@ class Session:
             if self._in_batches and self.layout.tick_s < SHORT_TICK_S:
                 os.nice(10)  # Of this thread. It works well ahead, so it can give way to the nodes.
             lead_in_s = 0.05 + 0.001 * self.layout.size
-            self._epoch, self._start = (
-                time.monotonic() + lead_in_s,
-                protocol.Start(epoch=time.time() + lead_in_s),
-            )
+            self._epoch = self._clock.now() + lead_in_s
+            self._clock.on_pause = self._on_pause
             while self.ticks_done < self.ticks and not (self.stop_requested and self._between_stretches()):
                 await self._play(self.ticks_done)
+        except RunError as error:
+            failure = str(error)
+            raise
         finally:
+            timekeeper.cancel()
             self.peers.close()
             server.close()
             self._record(run_over=True)
+            if failure is not None:
+                self._disturbances.note_failure(failure)
+
+    def _on_pause(self, pause: Pause) -> None:
+        """The run goes on from where it stood. Catching up would spoil as many ticks as the pause lasted."""
+        self._disturbances.note_pause(self.ticks_done, pause)
+        for dg in self._taking_part:
+            self._tell_epoch(dg)
+
+    def _tell_epoch(self, dg: int) -> None:
+        self.peers.tell(dg, protocol.Start(epoch=self._clock.unix_time(self._epoch)))
 
     def _between_stretches(self) -> bool:
         return self._ledger.rows.get(self.ticks_done, (None, 0))[1] == 0
@@ -99,7 +116,7 @@ class Session:
         self._send_readings(up_to=min(tick + self._lead, self.ticks - 1))
         self._record()
         (entry, row), awaited = self._ledger.rows[tick], self._ledger.awaited[tick]
-        wait_s = self._epoch + tick * self.layout.tick_s - time.monotonic()
+        wait_s = self._epoch + tick * self.layout.tick_s - self._clock.now()
         broker_down = bool(entry.stretch.conditions.broker_down[0])
         if (
             self._doomed
@@ -109,7 +126,11 @@ class Session:
             await asyncio.sleep(wait_s)
             self._enact(tick, broker_down)
         if not await self.peers.wait_for(lambda: not awaited, max(wait_s, 0) + SILENCE_S):
-            raise RunError(f"{self.peers.name(min(awaited))} hangs: it has not reported for {SILENCE_S} s")
+            raise RunError(
+                f"all nodes hang: none has reported for {SILENCE_S} s"
+                if len(awaited) == self.layout.size > 1
+                else f"{self.peers.name(min(awaited))} hangs: it has not reported for {SILENCE_S} s"
+            )
         with np.errstate(all="ignore"):
             self.world.act(entry.stretch, row, entry.commanded[row])
         self.ticks_done += 1
@@ -181,7 +202,7 @@ class Session:
                     self._doomed.setdefault(dg, tick)
             elif life is Life.UP and dg not in self._doomed:
                 if dg not in self._taking_part:
-                    self.peers.tell(dg, self._start)
+                    self._tell_epoch(dg)
                     self._taking_part.add(dg)
             else:
                 steps[dg] = CRASHED
@@ -200,6 +221,7 @@ class Session:
 
     def _record(self, run_over: bool = False) -> None:
         for stretch in self._ledger.close(self.ticks_done, run_over=run_over):
+            self._disturbances.inspect(stretch)
             with np.errstate(all="ignore"):
                 scores = self.observer.absorb(stretch)
                 self.recorder.add(stretch, scores)

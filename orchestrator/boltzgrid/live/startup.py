@@ -1,7 +1,6 @@
 """Brings a testbed up, and checks that every edge carries a message before tick 0."""
 
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -24,11 +23,11 @@ class Invitations(NamedTuple):
 
 
 async def bring_up(peers: Peers, dgs: int, stopped: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + SUPERVISOR_PATIENCE_S
+    deadline = peers.clock.now() + SUPERVISOR_PATIENCE_S
     while not await peers.wait_for(lambda: not peers.unsupervised(), 0.1):
         if stopped():
             return
-        if peers.supervisor_exited() or time.monotonic() > deadline:
+        if peers.supervisor_exited() or peers.clock.now() > deadline:
             raise RunError(f"the supervisor of {peers.name(peers.unsupervised()[0])} did not start")
     for process in sorted(peers.life):
         peers.launch(process)
@@ -36,8 +35,8 @@ async def bring_up(peers: Peers, dgs: int, stopped: Callable[[], bool]) -> None:
     obstacles = None
     while not stopped() and (remaining := _obstacles(peers, dgs)):
         if obstacles is None or len(remaining) < obstacles:
-            obstacles, deadline = len(remaining), time.monotonic() + PROGRESS_PATIENCE_S
-        if time.monotonic() > deadline:
+            obstacles, deadline = len(remaining), peers.clock.now() + PROGRESS_PATIENCE_S
+        if peers.clock.now() > deadline:
             raise RunError(remaining[0])
         for dg in range(dgs):
             if peers.life[dg] is Life.UP:
@@ -56,9 +55,9 @@ async def await_external(
             file=sys.stderr,
             flush=True,
         )
-    deadline = time.monotonic() + wait_s
+    deadline = peers.clock.now() + wait_s
     while not stopped() and (absent := credentials.keys() - peers.joined):
-        if time.monotonic() > deadline:
+        if peers.clock.now() > deadline:
             raise RunError(
                 f"the external DG {names[min(absent)]!r} did not join within {wait_s:g} s. It must log in "
                 "with this run's credentials, and send the probe on its reading topic back on its set-point "
