@@ -15,8 +15,11 @@ from boltzgrid_broker.launch import find_mosquitto, free_port, write_broker
 HOST = "127.0.0.1"
 PATIENCE_S = 20
 RING = {"a": ["b", "d"], "b": ["a", "c"], "c": ["b", "d"], "d": ["c", "a"]}
-# Mosquitto prints these two even when it is told to log errors only.
-NOTICES = re.compile(r"Warning: Mosquitto should not be run as root.*\n|Client a already connected.*\n")
+# Mosquitto prints these even when it is told to log errors only; the last, from 2.1 on.
+NOTICES = re.compile(
+    r"(Warning: Mosquitto should not be run as root|Client a already connected"
+    r"|Info: running mosquitto as user).*\n"
+)
 
 
 class Broker:

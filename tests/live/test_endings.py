@@ -98,16 +98,17 @@ def test_a_failed_process_gives_one_message_that_names_it(running, victim, numbe
     status, (message,) = running.end()
     assert status == 1
     assert words in message
+    summary = Result.load(running.out).summary
+    assert not summary["valid"]
+    assert words in summary["disturbance"]
 
 
-def test_a_broker_that_will_not_start_is_named_with_its_own_words(tmp_path):
-    fake = tmp_path / "mosquitto"
-    fake.write_text("#!/bin/sh\necho 'Error: no room at the inn' >&2\nexit 3\n")
-    fake.chmod(0o755)
-    done = boltzgrid("run", "--out", tmp_path / "run", env=os.environ | {"PATH": str(tmp_path)})
-    assert done.returncode == 1
-    assert (
-        done.stderr
-        == "boltzgrid: the broker Mosquitto stopped with exit status 3:\nError: no room at the inn\n"
-    )
-    assert not (tmp_path / "run").exists()
+def test_nothing_outlives_an_orchestrator_and_supervisors_that_are_killed_together(running):
+    parents = [psutil.Process(running.process.pid), running.supervisor, running.broker.parent()]
+    # Stopped first, so that none can clear up after another. A stopped node does not see its channel close.
+    for process in [*parents, running.nodes[0]]:
+        process.suspend()
+    for process in parents:
+        process.kill()
+    running.process.communicate(timeout=60)
+    wait_until(lambda: not running.survivors(), 20)

@@ -2,7 +2,7 @@
 
 On one machine a single supervisor forks all nodes, which then share its loaded libraries. In a container it
 is the first process, because that one cannot be killed from inside. When the channel closes, as it does even
-if the orchestrator is killed, it kills its children and exits.
+if the orchestrator is killed, it kills its children and exits. If it is killed, their lifeline ends them.
 """
 
 import fcntl
@@ -23,6 +23,7 @@ from typing import NoReturn
 from boltzgrid_node.config import ChannelLogin, Settings
 from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.testbed import protocol
+from boltzgrid_node.testbed.lifeline import Lifeline, lifeline
 
 _LAST_WORDS_BYTES = 4000
 
@@ -46,10 +47,12 @@ class SupervisorConfig(Settings):
 
 
 class Supervisor:
-    def __init__(self, config: SupervisorConfig, channel: socket.socket, state_folder: Path) -> None:
+    def __init__(
+        self, config: SupervisorConfig, channel: socket.socket, state_folder: Path, line: Lifeline
+    ) -> None:
         self._children, self._health_file = config.children, config.health_file
         self._relays = config.relays
-        self._channel, self._state_folder = channel, state_folder
+        self._channel, self._state_folder, self._lifeline = channel, state_folder, line
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._channel, selectors.EVENT_READ)
         self._pids: dict[int, int] = {}
@@ -92,6 +95,8 @@ class Supervisor:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             os.dup2(output, 1)
             os.dup2(output, 2)
+            os.setpgid(0, self._lifeline.group)
+            self._lifeline.pipe.close()
             os.closerange(3, max(output, *(key.fd for key in self._selector.get_map().values())) + 1)
             child = self._children[number]
             if isinstance(child, list):
@@ -159,8 +164,12 @@ def main(config_path: Path) -> None:
             channel.shutdown(socket.SHUT_RDWR)
 
     signal.signal(signal.SIGTERM, hang_up)
-    with tempfile.TemporaryDirectory(prefix="boltzgrid-state-") as state, suppress(ConnectionError):
-        Supervisor(config, channel, Path(state)).serve()
+    with (
+        tempfile.TemporaryDirectory(prefix="boltzgrid-state-") as state,
+        lifeline() as line,
+        suppress(ConnectionError),
+    ):
+        Supervisor(config, channel, Path(state), line).serve()
     leave(0)
 
 

@@ -1,12 +1,14 @@
 """What the option --broker means."""
 
 import os
+import sys
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.scenario.base import suggestion
 from boltzgrid_broker.launch import find_mosquitto
+from boltzgrid_broker.trial import mosquitto_fault
 from boltzgrid_node.config import PASSWORD_VARIABLE, BrokerLogin
 
 BrokerKind = Literal["mosquitto", "embedded"]
@@ -17,7 +19,7 @@ def choose_broker(choice: str) -> BrokerKind | BrokerLogin:
     if "://" in choice:
         return _login_of(choice)
     if choice == "auto":
-        return "mosquitto" if find_mosquitto() else "embedded"
+        return _best_broker()
     if choice == "embedded":
         return "embedded"
     if choice != "mosquitto":
@@ -27,6 +29,17 @@ def choose_broker(choice: str) -> BrokerKind | BrokerLogin:
         )
     if find_mosquitto() is None:
         raise RunError("the broker Mosquitto is not installed; install it, or use --broker embedded")
+    if fault := mosquitto_fault():
+        raise RunError(f"the broker Mosquitto {fault}")
+    return "mosquitto"
+
+
+def _best_broker() -> BrokerKind:
+    if find_mosquitto() is None:
+        return "embedded"
+    if fault := mosquitto_fault():
+        print(f"Using the embedded broker, because Mosquitto {fault}", file=sys.stderr, flush=True)
+        return "embedded"
     return "mosquitto"
 
 

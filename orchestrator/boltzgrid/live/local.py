@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import socket
 import subprocess
 import sys
@@ -145,7 +144,5 @@ def _supervisor(config: Path) -> Iterator[subprocess.Popen[bytes]]:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
             process.wait(5)
-        # Had the supervisor been killed, its children would still be there.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
         process.wait()
