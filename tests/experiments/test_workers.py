@@ -1,6 +1,7 @@
 """Real worker processes, local and Dask's, and real signals."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -34,12 +35,14 @@ def has_ended(pid):
 
 
 def test_a_quick_sweep_starts_no_worker(monkeypatch):
+    sweep("paper", {"duration_s": [0.1]}, workers=1)  # The first run in a process also loads libraries.
     monkeypatch.setattr(cores, "_worker", lambda: pytest.fail("a worker was started"))
     assert len(list(sweep("paper", {"duration_s": [0.1, 0.2]}, 10, workers=8))) == 20
 
 
 def test_a_script_without_a_main_guard_shares_out_its_plugin(tmp_path, marking, start, assert_equals_sim):
-    script = tmp_path / "script.py"
+    (tmp_path / "json.py").write_text("raise SystemExit('the working directory was imported from')")
+    (script := tmp_path / "scripts" / "script.py").parent.mkdir()
     script.write_text(
         "import json, pathlib, boltzgrid\n"
         "from boltzgrid.experiments.sweep import sweep\n"
@@ -55,8 +58,9 @@ def test_a_script_without_a_main_guard_shares_out_its_plugin(tmp_path, marking, 
     os.kill(killed, signal.SIGKILL)
     marking.hold.unlink()
 
-    begun, rows = process.communicate()[0].splitlines()
-    assert (process.returncode, begun, has_ended(survivor)) == (0, "begun", True)
+    output, errors = process.communicate()
+    begun, rows = output.splitlines()
+    assert (process.returncode, begun, errors, has_ended(survivor)) == (0, "begun", "", True)
     assert json.loads(rows) == list(sweep("paper", VARY, SEEDS, values=MARKING, workers=1))
     for row in json.loads(rows)[::SEEDS]:
         assert_equals_sim(row, VARY, MARKING)
@@ -92,6 +96,32 @@ def test_a_signal_leaves_no_worker_and_the_sweep_resumes(tmp_path, marking, star
         assert summary_of(*arguments)["resumed"] == 40
     sweep("paper", vary, SEEDS, values={"network.loss": 0.2}, out=whole, workers=1)
     assert (out / "results.csv").read_bytes() == (whole / "results.csv").read_bytes()
+
+
+def test_ctrl_c_gives_no_traceback_from_a_worker_that_is_still_starting(tmp_path, marking, start):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, sys, time\n"
+        "if 'loky.backend.popen_loky_posix' in sys.orig_argv:\n"
+        f"    pathlib.Path({str(tmp_path / 'starting')!r}).touch()\n"
+        "    time.sleep(60)\n"
+    )
+    marking.hold.touch()
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    arguments = [*command(marking, tmp_path / "out"), "--workers", 2]
+    process = start(*arguments, start_new_session=True, env=os.environ | {"PYTHONPATH": path})
+    wait_until((tmp_path / "starting").exists)
+    family = psutil.Process(process.pid).children()
+    os.killpg(process.pid, signal.SIGINT)
+    errors = process.communicate(timeout=30)[1]
+    assert (process.returncode, "Traceback" in errors, "Warning" in errors) == (130, False, False)
+    wait_until(lambda: all(has_ended(member.pid) for member in family))
+
+
+def test_a_sweep_runs_where_no_worker_may_start(monkeypatch):
+    alone = list(sweep("paper", VARY, SEEDS, workers=1))
+    monkeypatch.setattr(cores, "WORTH_A_WORKER_S", 0)
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)  # As in a user's pool.
+    assert list(sweep("paper", VARY, SEEDS, workers=2)) == alone
 
 
 @pytest.fixture

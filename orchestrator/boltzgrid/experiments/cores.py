@@ -1,27 +1,26 @@
-"""Runs a plan on this machine: in the calling process, joined by workers once they would pay.
-
-multiprocessing's own workers would import the caller's script again, and outlive a caller that is killed.
-"""
+"""Runs a plan on this machine: in the calling process, joined by workers once they would pay."""
 
 import os
-import subprocess
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack
+from typing import TypeVar
 
-from boltzgrid.experiments.jobs import Job, Keep, Row, run_job
+from boltzgrid.experiments.jobs import Job, Keep, Row, code_of, run_job
 from boltzgrid.experiments.plan import Plan
 from boltzgrid_node.control.arrays import Flags
+from boltzgrid_node.control.bbdrd import Bbdrd
 
-#: A worker starts on a spare core once this much is known to be waiting. Most often there is far more.
-WORTH_A_WORKER_S = 0.1
+#: A worker starts on a spare core once this much is known to be waiting. Starting it costs more than that,
+#: but most often there is far more.
+WORTH_A_WORKER_S = 0.3
 _POLL_S = 0.02
+
+T = TypeVar("T")
 
 
 def usable_cores() -> int:
@@ -81,43 +80,34 @@ class _Crew:
                 return None
         if len(self._waiting) <= rank:
             return None
-        with _worker() as connection:
-            if self._answer(connection, wanted=lambda: bool(self._waiting)) is None:
+        with ExitStack() as stack:
+            try:
+                worker = stack.enter_context(_worker())
+                ready = worker.submit(code_of, Bbdrd.name)  # It loads the libraries before it is given a job.
+            except (OSError, AssertionError):
+                # There are no semaphores, or this is itself a daemonic worker, which may have no children.
+                return None
+            if self._answer(ready, wanted=lambda: bool(self._waiting)) is None:
                 return None
             for job in self._jobs():
-                with suppress(ConnectionError):
-                    connection.send(job)
-                if (rows := self._answer(connection)) is None:
+                try:
+                    rows = self._answer(worker.submit(run_job, job))
+                except BrokenExecutor:
+                    rows = None
+                if rows is None:
                     return job
                 self._finish(job, rows)
         return None
 
-    def _answer(self, connection: Connection, wanted: Callable[[], bool] = lambda: True) -> Any:
-        """The worker's next message; None if it has died, or the message is no longer wanted."""
-        with suppress(EOFError, OSError):
-            while wanted() and not self._stop.is_set():
-                if connection.poll(_POLL_S):
-                    return connection.recv()
+    def _answer(self, future: Future[T], wanted: Callable[[], bool] = lambda: True) -> T | None:
+        """None if the worker has failed or died, or the answer is no longer wanted."""
+        while wanted() and not self._stop.is_set():
+            if wait([future], _POLL_S).done:
+                return None if future.exception() else future.result()
         return None
 
 
-@contextmanager
-def _worker() -> Iterator[Connection]:
-    ours, theirs = Pipe()
-    with theirs:
-        # In a session of its own, Ctrl-C reaches the sweep alone.
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "boltzgrid.experiments.worker", str(theirs.fileno())],
-            pass_fds=[theirs.fileno()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-        )
-    try:
-        with ours:
-            yield ours
-    finally:
-        process.kill()
-        process.wait()
+def _worker() -> AbstractContextManager[Executor]:
+    from boltzgrid.experiments.worker import worker  # A quick sweep does not wait for loky to load.
+
+    return worker()

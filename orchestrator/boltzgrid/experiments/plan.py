@@ -3,8 +3,8 @@
 import hashlib
 import itertools
 import math
-import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
@@ -83,6 +83,7 @@ class Plan:
         # Scenarios wait in a file, because a large sweep's would not fit in memory.
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
+        self._reading = threading.Lock()
         self._points: list[_Point] = []
         self._kinds: dict[_Kind, list[int]] = {}
         self._digest = hashlib.sha256()
@@ -172,7 +173,9 @@ class Plan:
         runs, count, points = batch.tolist(), len(self.seeds), []
         for number, of_point in itertools.groupby(runs, lambda run: run // count):
             point = self._points[number]
-            packed = os.pread(self._spool.fileno(), point.length, point.offset)
+            with self._reading:
+                self._spool.seek(point.offset)
+                packed = self._spool.read(point.length)
             points.append((packed, [self.seeds[run % count] for run in of_point]))
         algorithm = self._algorithm_at[runs[0] // count]
         return Job(runs, points, algorithm, *self._algorithms[algorithm])
