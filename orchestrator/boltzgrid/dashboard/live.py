@@ -142,6 +142,8 @@ class SessionView:
             words += "; the broker is down"
         elif (groups := observer.judge.reference.groups[0]) > 1:
             words += f", in {groups} groups that cannot talk"
+        if observer.disturbance is not None:
+            return f"{words}. Not valid: {observer.disturbance}", "bad"
         traffic, samples = observer.traffic, observer.ticks * observer.layout.size
         if not machine_kept_up(traffic.messages(0), traffic.missed_ticks, samples):
             return f"{words}. Not valid so far: this machine is too busy for the tick.", "bad"

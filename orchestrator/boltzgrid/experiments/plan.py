@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from boltzgrid.experiments.axes import Axes, check_count, checked_axes, checked_
 from boltzgrid.experiments.delays import delay_ticks, is_overridden, links_of, same_delay_notes, timing_of
 from boltzgrid.experiments.jobs import Job, code_of, pack
 from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.scenario.base import plain
+from boltzgrid.scenario.limits import check_length, check_memory, curve_width
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import MAX_SETTLING_TICKS
 from boltzgrid.world.layout import batch_key
@@ -67,7 +69,7 @@ class Plan:
         self._source, self._fixed = source, dict(values)
         self.axes: Axes = checked_axes(vary, values)
         if "seed" in self.axes:
-            if not isinstance(seeds, int) or seeds != 1:
+            if plain(seeds) != 1:
                 raise InputError("seed: is varied, and seeds are given too; keep one of the two")
             seeds = self.axes.pop("seed")
         self._base: Scenario | None = None
@@ -82,7 +84,7 @@ class Plan:
 
         # Scenarios wait in a file, because a large sweep's would not fit in memory.
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
+        weakref.finalize(self, _discard, self._spool)
         self._reading = threading.Lock()
         self._points: list[_Point] = []
         self._kinds: dict[_Kind, list[int]] = {}
@@ -196,6 +198,9 @@ class Plan:
         return scenario
 
     def _add(self, scenario: Scenario, check: Callable[[Scenario], object]) -> None:
+        scenario.check_speed()
+        check_length(scenario)
+        check_memory(scenario)
         check(scenario)
         if (name := scenario.controller.algorithm) not in BUILT_IN and name not in PLUGINS:
             raise InputError(
@@ -220,5 +225,10 @@ class Plan:
         kind = _Kind(name, batch_key(scenario), scenario.ticks or MAX_SETTLING_TICKS, widest)
         self._kinds.setdefault(kind, []).append(len(self._points))
         offset, length = self._spool.tell(), self._spool.write(pack(scenario))
-        width = len(scenario.generators) + 2 * len(scenario.pairs)
+        width = len(scenario.generators) + 2 * len(scenario.pairs) + curve_width(scenario)
         self._points.append(_Point(offset, length, width, timing_of(scenario, links), tick_ms))
+
+
+def _discard(spool: IO[bytes]) -> None:
+    with suppress(OSError):  # A full disk has been reported already.
+        spool.close()

@@ -65,7 +65,7 @@ def sweep(
     }
     with ExitStack() as stack:
         runner: Runner = (
-            partial(run_live, folder, broker)
+            partial(run_live, folder, broker if "://" in broker else str(broker_name))
             if live
             else stack.enter_context(virtual_runner(workers, scheduler))
         )
