@@ -17,7 +17,7 @@ from boltzgrid_node.control.bbdrd import Bbdrd
 
 #: A worker starts on a spare core once this much is known to be waiting. Starting it costs more than that,
 #: but most often there is far more.
-WORTH_A_WORKER_S = 0.3
+WORTH_A_WORKER_S = 0.1
 _POLL_S = 0.02
 
 T = TypeVar("T")
