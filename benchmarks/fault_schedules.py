@@ -19,7 +19,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from boltzgrid import Scenario
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.scenario.events import AnyEvent, Event
 from boltzgrid.virtual.batch import Batch
 from boltzgrid.world.stretch import Stretch
@@ -60,7 +60,7 @@ class Trial:
 
     def play(self, batch: Batch, grid: int) -> Iterator[None]:
         self.batch, self.grid, self.dgs = batch, grid, batch.layout.dgs_of(grid)
-        self.judge = batch.observer.judge
+        self.metrics = batch.observer.metrics
         yield from self.wait(STORM_TICKS)
         if self.ramps:
             yield from self.deliver()
@@ -71,7 +71,7 @@ class Trial:
             # With a plant, the frequency makes both sides of a partition share any load change.
             sequels = [self.faults_at_rest, self.overload, *[self.partition] * (self.scenario.plant is None)]
             yield from self.rng.choice(sequels)()
-        if not self.judge.limit_violation[grid] == 0:
+        if not self.metrics.limit_violation[grid] == 0:
             raise BrokenPromiseError("2: a set-point left its limits, or was not finite")
 
     def deliver(self) -> Iterator[None]:
@@ -80,7 +80,7 @@ class Trial:
         crossing_ticks = float(((fleet.p_max - fleet.p_min) / self.scenario.ramps).max()) / TICK_S
         while (
             self.tick - self.settled_from() < PROOF_TICKS
-            or np.abs(self.judge.stretch.power[:, self.dgs] - self.setpoints).max() > 1e-3 * self.demand
+            or np.abs(self.metrics.stretch.power[:, self.dgs] - self.setpoints).max() > 1e-3 * self.demand
         ):
             if self.tick > PATIENCE_TICKS + 3 * crossing_ticks:
                 raise BrokenPromiseError(f"1: with ramp limits, not settled after {self.tick:,} ticks")
@@ -138,17 +138,17 @@ class Trial:
 
     @property
     def setpoints(self) -> Any:
-        return self.judge.stretch.setpoint[-1, self.dgs]
+        return self.metrics.stretch.setpoint[-1, self.dgs]
 
     @property
     def demand(self) -> float:
-        return float(self.judge.stretch.conditions.load[self.dgs].sum())
+        return float(self.metrics.stretch.conditions.load[self.dgs].sum())
 
     def arrived_from(self) -> int:
-        return int(self.judge.arrived_from[self.grid])
+        return int(self.metrics.arrived_from[self.grid])
 
     def settled_from(self) -> int:
-        return int(self.judge.settled_from[self.grid])
+        return int(self.metrics.settled_from[self.grid])
 
     def inject(self, event: dict[str, Any]) -> None:
         self.batch.driver.world.timeline.add(
@@ -160,7 +160,7 @@ class Trial:
         stop, before, moved = self.tick + ticks, self.setpoints, 0.0
         while self.tick < stop:
             yield
-            moved = max(moved, np.abs(self.judge.stretch.setpoint[:, self.dgs] - before).max())
+            moved = max(moved, np.abs(self.metrics.stretch.setpoint[:, self.dgs] - before).max())
         return moved / self.demand if self.demand else 0.0
 
     def settle(self, promise: str, since: Any = None) -> Generator[None, None, int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import boltzgrid
 from boltzgrid import Scenario
-from boltzgrid_node.algorithms import BUILT_IN
+from boltzgrid_node.algorithms.registry import BUILT_IN
 
 TICKS, SIZES = 500, (12, 1200)
 FAULT = {"at_s": 1, "until_s": 6}

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from boltzgrid_node.topics import edge_topic, status_topic, topic_level
+from boltzgrid_node.wire.topics import edge_topic, status_topic, topic_level
 
 # The longest names make a login of 3.2 KB and an edge topic of 2.3 KB, before any payload.
 MAX_PACKET_BYTES = 8192

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from boltzgrid_node.algorithms import find_algorithm
+from boltzgrid_node.algorithms.registry import find_algorithm
 from boltzgrid_node.checkpoint import CheckpointFile
 from boltzgrid_node.config import DgConfig
 from boltzgrid_node.control.constants import Constants
-from boltzgrid_node.control.controller import Controller
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
-from boltzgrid_node.messages import Codec
+from boltzgrid_node.dg import Controller
+from boltzgrid_node.wire.codec import Codec
 
 
 class Node:

@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from boltzgrid_node.control.bbdrd import Bbdrd
-from boltzgrid_node.messages import Codec
+from boltzgrid_node.algorithms.bbdrd import Bbdrd
 from boltzgrid_node.standalone.status import Status
 from boltzgrid_node.testbed.external import Credentials, DeviceReading, Setpoint
+from boltzgrid_node.wire.codec import Codec
 
 
 def schema_files() -> dict[str, str]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from boltzgrid.api import replay, run, simulate
     from boltzgrid.experiments.margin import margin
     from boltzgrid.experiments.sweep import sweep
-    from boltzgrid.plugins import load_plugin
+    from boltzgrid.plugins.loading import load_plugin
     from boltzgrid.record.result import Result
     from boltzgrid.scenario.schema import Scenario
     from boltzgrid.virtual.replay import Replay
@@ -40,7 +40,7 @@ _MODULES = {
     "Replay": "boltzgrid.virtual.replay",
     "Result": "boltzgrid.record.result",
     "Scenario": "boltzgrid.scenario.schema",
-    "load_plugin": "boltzgrid.plugins",
+    "load_plugin": "boltzgrid.plugins.loading",
     "margin": "boltzgrid.experiments.margin",
     "replay": "boltzgrid.api",
     "run": "boltzgrid.api",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size
@@ -80,9 +80,9 @@ def run(
     `until_stopped` ignores the scenario's length: the page's Stop button or an interrupt ends the run.
     External DGs get their files in the folder `credentials`, or a temporary one, and `wait_s` (120) to join.
     """
-    from boltzgrid.live.conduct import conductor_for
     from boltzgrid.live.external import WAIT_S, Reception
     from boltzgrid.live.local import LOOPBACK, run_locally
+    from boltzgrid.live.run import conductor_for
 
     scenario, folder = as_scenario(scenario), None if out is None else Path(out)
     reception = Reception(

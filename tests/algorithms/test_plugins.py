@@ -12,7 +12,7 @@ import pytest
 from boltzgrid import Algorithm, InputError, RunError, load_plugin, replay, run, simulate
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.virtual.batch import summarise
-from boltzgrid_node.algorithms import ALGORITHMS, BUILT_IN, PLUGINS
+from boltzgrid_node.algorithms.registry import ALGORITHMS, BUILT_IN, PLUGINS
 from support import PAPER_OPTIMUM, ROOT, boltzgrid, paper, setpoints, summary_of, undisturbed
 
 TUTORIAL = ROOT / "examples" / "price_flows.py"
@@ -68,7 +68,7 @@ def test_the_tutorial_settles_in_sim_and_live_and_replays_only_with_its_own_file
 
 def test_a_node_loads_a_plugin_with_no_heavy_import():
     code = (
-        "import sys, pathlib; from boltzgrid_node.algorithms import find_algorithm;"
+        "import sys, pathlib; from boltzgrid_node.algorithms.registry import find_algorithm;"
         f"find_algorithm('price-flows', pathlib.Path({str(TUTORIAL)!r})); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from boltzgrid import Scenario, replay, run, simulate
-from boltzgrid.virtual.audition import audition
+from boltzgrid.plugins.conformance import check_conformance
 from boltzgrid.virtual.batch import summarise
-from boltzgrid_node.algorithms import BUILT_IN
+from boltzgrid_node.algorithms.registry import BUILT_IN
 from support import PAPER_OPTIMUM, by_tick, outside_data, paper, setpoints, undisturbed
 
 LOSSY = [
@@ -106,7 +106,7 @@ def test_the_set_point_rule_cuts_the_imbalance_of_admm():
 
 @pytest.mark.parametrize("algorithm", BUILT_IN)
 def test_every_algorithm_is_local_and_survives_lasting_faults(algorithm):
-    audition(BUILT_IN[algorithm])
+    check_conformance(BUILT_IN[algorithm])
     faults = [
         {"kind": kind, "node": "DG3", "at_s": at_s} for kind in ("crash", "stall", "trip") for at_s in (0, 1)
     ]

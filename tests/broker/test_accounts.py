@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from boltzgrid_broker import mosquitto
 from boltzgrid_broker.access import Account, accounts_for
 from boltzgrid_broker.launch import find_mosquitto, write_broker
-from boltzgrid_node.topics import edge_topic, status_topic, topic_level
+from boltzgrid_node.wire.topics import edge_topic, status_topic, topic_level
 
 
 @settings(derandomize=True, deadline=None)

@@ -9,7 +9,7 @@ import socket
 import aiomqtt
 import pytest
 
-from boltzgrid_node.topics import edge_topic, status_topic
+from boltzgrid_node.wire.topics import edge_topic, status_topic
 
 A_TO_B, C_TO_B, A_TO_D, B_TO_A = (edge_topic("grid", *ends) for ends in ["ab", "cb", "ad", "ba"])
 STATUS_A, STATUS_C = status_topic("grid", "a"), status_topic("grid", "c")

@@ -9,7 +9,7 @@ import aiomqtt
 import pytest
 
 from boltzgrid_broker.access import MAX_PACKET_BYTES
-from boltzgrid_node.topics import edge_topic, status_topic
+from boltzgrid_node.wire.topics import edge_topic, status_topic
 
 A_TO_B, C_TO_B, A_TO_D = (edge_topic("grid", *ends) for ends in ["ab", "cb", "ad"])
 STATUS_A = status_topic("grid", "a")

@@ -7,8 +7,8 @@ import pytest
 from boltzgrid import Scenario
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid_node.config import BrokerLogin, DgConfig
-from boltzgrid_node.topics import edge_topic
-from boltzgrid_node.transport import Transport
+from boltzgrid_node.wire.topics import edge_topic
+from boltzgrid_node.wire.transport import Transport
 from support import wait_until
 
 # MQTT's length field grows by a byte at 128, of which the topic takes 25. The long ones overfill one read.

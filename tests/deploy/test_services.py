@@ -154,7 +154,7 @@ def test_faults_work_and_so_does_starting_again(stack_of, tmp_path):
 def test_the_services_folders_run_without_compose_and_carry_a_plugin(tmp_path):
     (tmp_path / "three.toml").write_text(THREE_UNITS + '[controller]\nalgorithm = "mine"')
     (tmp_path / "mine.py").write_text(
-        "from boltzgrid_node.control.bbdrd import Bbdrd\nclass Mine(Bbdrd):\n    name = 'mine'\n"
+        "from boltzgrid_node.algorithms.bbdrd import Bbdrd\nclass Mine(Bbdrd):\n    name = 'mine'\n"
     )
     broker, channel = (f"127.0.0.1:{free_port()}" for _ in range(2))
     site = ["--broker", broker, "--orchestrator", channel]

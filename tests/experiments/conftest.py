@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from boltzgrid import Scenario, load_plugin, simulate
-from boltzgrid_node.algorithms import ALGORITHMS, PLUGINS
+from boltzgrid_node.algorithms.registry import ALGORITHMS, PLUGINS
 from support import COMMAND, ROOT
 
 # The example plugin, which also leaves its process id in `marks` at each batch of a sweep, and then waits

@@ -9,7 +9,7 @@ from boltzgrid import InputError, RunError, load_plugin
 from boltzgrid.experiments.axes import parse_axes
 from boltzgrid.experiments.plan import BATCH_BACKLOG, WIDE, Plan
 from boltzgrid.experiments.sweep import sweep
-from boltzgrid_node.algorithms import BUILT_IN
+from boltzgrid_node.algorithms.registry import BUILT_IN
 from support import boltzgrid, summary_of, undisturbed
 
 SHORT = {"duration_s": 1}

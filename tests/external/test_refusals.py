@@ -4,9 +4,9 @@ import pytest
 
 from boltzgrid import InputError, run, simulate
 from boltzgrid.analysis.attendance import Attendance
-from boltzgrid.live.conduct import prepare
-from boltzgrid.live.improviser import Action, Improviser
+from boltzgrid.live.live_events import Action, LiveEvents
 from boltzgrid.live.provision import Provision
+from boltzgrid.live.run import prepare
 from boltzgrid.world.layout import Layout
 from boltzgrid_node.testbed.external import Answer
 from support import boltzgrid, paper
@@ -31,10 +31,10 @@ def test_a_fault_that_the_testbed_cannot_enact(event):
 def test_the_dashboard_cannot_crash_it_either():
     layout = Layout([paper(**EXTERNAL)])
     provision = Provision(layout, ("127.0.0.1", 0), "the broker", external=[3])
-    improviser = Improviser(prepare(layout, provision.roster, None, None))
+    live_events = LiveEvents(prepare(layout, provision.roster, None, None))
     with pytest.raises(InputError, match="cannot crash 'DG4'"):
-        improviser.act(Action(kind="crash", node="DG4"))
-    assert "DG3" in improviser.act(Action(kind="crash", node="DG3"))
+        live_events.act(Action(kind="crash", node="DG4"))
+    assert "DG3" in live_events.act(Action(kind="crash", node="DG3"))
 
 
 def test_virtual_time():

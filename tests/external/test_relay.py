@@ -13,7 +13,7 @@ import pytest
 
 from boltzgrid import InputError, RunError, Scenario, replay, run, simulate
 from boltzgrid.analysis.verdict import verdict
-from boltzgrid_node.topics import edge_topic, reading_topic, setpoint_topic
+from boltzgrid_node.wire.topics import edge_topic, reading_topic, setpoint_topic
 from support import BROKERS, COMMAND, THREE_UNITS, by_tick, undisturbed, wait_until
 
 FIELDS = {"v": 1, "boot": "b", "x": 0.3, "f": -4.0, "flow": 0.0, "deaf": 0, "clock": 0, "echo": None}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.convexity import mend_convexity
+from boltzgrid.importers.convexity import mend_convexity
 
 
 def test_a_convex_curve_is_kept_without_its_repeated_points():

@@ -1,7 +1,7 @@
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.edges import read_edges
+from boltzgrid.importers.edges import read_edges
 
 
 def test_however_it_is_saved_a_list_reads_the_same(write, resave):

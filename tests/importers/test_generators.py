@@ -3,8 +3,8 @@ import csv
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers import inputs
-from boltzgrid.scenario.importers.generators import read_generators
+from boltzgrid.importers import inputs
+from boltzgrid.importers.generators import read_generators
 
 TABLE = "name,pmin_kw,pmax_kw,c2,c1,c0,load\nSüd,10,1200,0.002,1.125,40,300.5\nWest,-5,80,0,2.5,0,20\n"
 UNITS = [

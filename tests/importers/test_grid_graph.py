@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
-from boltzgrid.scenario.importers.grid_graph import communication_edges, nearest_sites
+from boltzgrid.importers.grid_graph import communication_edges, nearest_sites
 
 
 def build(buses_of_units, lines):

@@ -1,7 +1,7 @@
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.link_trace import read_link_trace
+from boltzgrid.importers.link_trace import read_link_trace
 
 
 def test_however_it_is_saved_a_trace_reads_the_same(write, resave):

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.matpower import read_case
+from boltzgrid.importers.matpower import read_case
 
 # Buses 10 - 20 - 30 - 40 in a line. Bus 20 is electrically nearer to 40 than to 10.
 CASE = """function mpc = line

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from boltzgrid import InputError, Scenario
-from boltzgrid.scenario.importers import profiles
-from boltzgrid.scenario.importers.profiles import read_profile
+from boltzgrid.importers import profiles
+from boltzgrid.importers.profiles import read_profile
 
 SERIES = "time,load,pv\n2024-05-01 23:45,1.125,1.5e-3\n2024-05-02 00:00,-0.5,0\n2024-05-02 00:15,1200,2\n"
 

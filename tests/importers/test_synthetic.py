@@ -4,7 +4,7 @@ import json
 import pytest
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.synthetic import synthetic_fleet
+from boltzgrid.importers.synthetic import synthetic_fleet
 
 
 @pytest.mark.parametrize("size", [1, 2, 30, 10_000])

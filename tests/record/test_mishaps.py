@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from boltzgrid import Result, Scenario, load_plugin, replay, simulate, sweep
-from boltzgrid.analysis.judge import Judge
+from boltzgrid.analysis.metrics import Metrics
 from boltzgrid.cli import main
-from boltzgrid_node.algorithms import ALGORITHMS, PLUGINS
+from boltzgrid_node.algorithms.registry import ALGORITHMS, PLUGINS
 from support import COMMAND, ROOT, paper
 
 SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"]
@@ -143,7 +143,7 @@ def test_a_sweep_takes_a_folder_with_only_its_own_scenario(tmp_path):
 
 @pytest.mark.parametrize("by_signal", [True, False])
 def test_an_interrupt_while_a_stretch_is_judged_does_not_tear_the_summary(tmp_path, monkeypatch, by_signal):
-    absorb = Judge.absorb
+    absorb = Metrics.absorb
 
     def interrupted(judge, stretch):
         scores = absorb(judge, stretch)
@@ -155,7 +155,7 @@ def test_an_interrupt_while_a_stretch_is_judged_does_not_tear_the_summary(tmp_pa
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Judge, "absorb", interrupted)
+        patch.setattr(Metrics, "absorb", interrupted)
         simulate(paper(duration_s=600, events=[]), out=tmp_path)
     result = Result.load(tmp_path)
     assert not result.finished

@@ -8,8 +8,8 @@ import asyncio
 from collections.abc import Callable
 
 from boltzgrid_node.standalone.config import StandaloneConfig
-from boltzgrid_node.topics import topic_level
-from boltzgrid_node.transport import Transport
+from boltzgrid_node.wire.topics import topic_level
+from boltzgrid_node.wire.transport import Transport
 
 
 def edge_login(own: str, neighbour: str) -> str:

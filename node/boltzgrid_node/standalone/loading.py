@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from boltzgrid_node.algorithms import ALGORITHMS, find_algorithm
+from boltzgrid_node.algorithms.registry import ALGORITHMS, find_algorithm
 from boltzgrid_node.config import PASSWORD_VARIABLE, Settings
-from boltzgrid_node.login import tls_context
 from boltzgrid_node.standalone.config import FieldLogin, ObserverConfig, StandaloneConfig
-from boltzgrid_node.topics import topic_level
+from boltzgrid_node.wire.login import tls_context
+from boltzgrid_node.wire.topics import topic_level
 
 MAX_FILE_BYTES = 2**20
 _SHOWN = 5

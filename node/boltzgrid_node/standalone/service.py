@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 import uvloop
 
-from boltzgrid_node.control.guard import AlgorithmError
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.devices import Device
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
-from boltzgrid_node.standalone.journal import Journal
+from boltzgrid_node.standalone.state_log import StateLog
 from boltzgrid_node.standalone.station import SHUT_OUT_S, DivergedError, Station
 
 #: How long the first tick waits for the broker's answer, and the end for its receipt.
@@ -40,7 +40,7 @@ class Service:
         self._config, self._device = config, device
         self._station = Station(config, device, checkpoint_path)
         self._connections = Connections(config, self._on_message, will=self._station.will().encode())
-        self._journal = Journal(config, self._station, self._connections)
+        self._state_log = StateLog(config, self._station, self._connections)
         self._shut_out: dict[int, asyncio.Task[None]] = {}
         self._stopping = asyncio.Event()
         self._started = monotonic()
@@ -79,7 +79,7 @@ class Service:
                 self._connections.publish(edge, payload)
             now, changed = monotonic(), False
             if now >= review_due:
-                review_due, changed = now + REVIEW_S, self._journal.update(now - self._started)
+                review_due, changed = now + REVIEW_S, self._state_log.update(now - self._started)
             if changed or due + tick_s / 2 > status_due:
                 status_due = due + self._config.status_s
                 status = self._station.status(now - self._started, self._missed_ticks)
@@ -92,7 +92,7 @@ class Service:
     def _on_message(self, edge: int, payload: bytes) -> None:
         reason = self._station.receive(edge, payload)
         if reason is not None and self._station.gates[edge].ignored[reason] == 1:
-            self._journal.note_ignored(edge, reason)
+            self._state_log.note_ignored(edge, reason)
         if reason == "flood" and (edge not in self._shut_out or self._shut_out[edge].done()):
             self._shut_out[edge] = asyncio.create_task(self._connections.shut_out(edge, SHUT_OUT_S))
 

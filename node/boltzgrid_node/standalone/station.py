@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from boltzgrid_node.algorithms import label
+from boltzgrid_node.algorithms.registry import label
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.devices import Device, Measurement
 from boltzgrid_node.node import Node
-from boltzgrid_node.standalone.bounds import message_bounds
 from boltzgrid_node.standalone.config import WATTS_PER, StandaloneConfig
-from boltzgrid_node.standalone.gate import Gate, Reason
 from boltzgrid_node.standalone.status import EdgeHealth, EdgeState, NodeState, Reading, Setup, Status
+from boltzgrid_node.wire.bounds import message_bounds
+from boltzgrid_node.wire.message_filter import MessageFilter, Reason
 
 #: An edge is reported as failing after this long, and this many ticks. The algorithm has its own patience.
 ALARM_S, ALARM_TICKS = 3.0, 50
@@ -42,7 +42,7 @@ class Station:
         self._alarm_ticks = max(math.ceil(ALARM_S / tuning.tick_s), ALARM_TICKS)
         # A connection on either side of the broker can stall for its keep-alive and a half, and then deliver.
         backlog = max(math.ceil(3 * config.broker.keepalive_s / tuning.tick_s), ALARM_TICKS)
-        self.gates = [Gate(self._node.codec, bounds, backlog) for _ in config.neighbours]
+        self.gates = [MessageFilter(self._node.codec, bounds, backlog) for _ in config.neighbours]
         self._unheard_ticks = [0] * len(self.gates)
         self._flooded_until = [0] * len(self.gates)
         self._measurement: Measurement | None = None

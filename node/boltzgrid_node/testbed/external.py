@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from boltzgrid_node.config import BrokerLogin, DgConfig, NodeConfig
 from boltzgrid_node.control.costs import Cost, Number
 from boltzgrid_node.testbed import protocol
-from boltzgrid_node.topics import edge_topic, reading_topic, setpoint_topic
+from boltzgrid_node.wire.topics import edge_topic, reading_topic, setpoint_topic
 
 
 class Credentials(DgConfig):

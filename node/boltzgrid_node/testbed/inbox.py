@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from boltzgrid_node.messages import PROBE, Codec
 from boltzgrid_node.testbed.protocol import Reading
+from boltzgrid_node.wire.codec import PROBE, Codec
 
 #: A message that is this many ticks early or late is not one of this run's.
 HORIZON_TICKS = 2000

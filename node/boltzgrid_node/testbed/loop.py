@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.config import NodeConfig
-from boltzgrid_node.control.guard import AlgorithmError
-from boltzgrid_node.messages import PROBE
 from boltzgrid_node.node import Node
 from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.inbox import Inbox
-from boltzgrid_node.transport import Transport
+from boltzgrid_node.wire.codec import PROBE
+from boltzgrid_node.wire.transport import Transport
 
 #: The event loop, which keeps the connection to the broker alive, gets a turn at least this often.
 LONGEST_BLOCK_S = 1.0

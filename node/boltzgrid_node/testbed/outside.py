@@ -7,12 +7,12 @@ from contextlib import suppress
 import aiomqtt
 from pydantic import ValidationError
 
-from boltzgrid_node.login import new_client
-from boltzgrid_node.messages import PROBE, Codec
-from boltzgrid_node.standalone.bounds import Bounds
-from boltzgrid_node.standalone.gate import MAX_PAYLOAD_BYTES, Gate, Reason
 from boltzgrid_node.testbed.external import RelayConfig, Setpoint, outer_topics
-from boltzgrid_node.transport import RETRY_S
+from boltzgrid_node.wire.bounds import Bounds
+from boltzgrid_node.wire.codec import PROBE, Codec
+from boltzgrid_node.wire.login import new_client
+from boltzgrid_node.wire.message_filter import MAX_PAYLOAD_BYTES, MessageFilter, Reason
+from boltzgrid_node.wire.transport import RETRY_S
 
 #: How many ticks' messages may arrive at once, from a DG that catches up.
 BACKLOG_TICKS = 500
@@ -28,7 +28,7 @@ class Outside:
         self._to_dg, from_dg = outer_topics(config.outer_grid, config.name, config.neighbours)
         self._number_of = {topic: number for number, topic in enumerate(from_dg)}
         self._client: aiomqtt.Client | None = None
-        self._gates = [Gate(codec, bounds, BACKLOG_TICKS) for _ in config.neighbours]
+        self._gates = [MessageFilter(codec, bounds, BACKLOG_TICKS) for _ in config.neighbours]
         self._device = len(self._gates)
         self._asked = self._answered = -1
         self._up_to_date = asyncio.Event()

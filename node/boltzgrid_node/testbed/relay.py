@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
-from boltzgrid_node.algorithms import find_algorithm
-from boltzgrid_node.messages import PROBE, Codec
-from boltzgrid_node.standalone.bounds import message_bounds
+from boltzgrid_node.algorithms.registry import find_algorithm
 from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.external import Answer, DeviceReading, Joined, RelayConfig
 from boltzgrid_node.testbed.inbox import Inbox
 from boltzgrid_node.testbed.outside import Fields, Outside
-from boltzgrid_node.transport import Transport
+from boltzgrid_node.wire.bounds import message_bounds
+from boltzgrid_node.wire.codec import PROBE, Codec
+from boltzgrid_node.wire.transport import Transport
 
 #: The share of a tick that the DG has for its answer. The rest lets its messages reach the neighbours.
 ANSWER_SHARE = 0.75

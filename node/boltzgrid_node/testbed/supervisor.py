@@ -20,8 +20,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.config import ChannelLogin, Settings
-from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.lifeline import Lifeline, lifeline
 

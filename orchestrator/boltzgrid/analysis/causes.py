@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from boltzgrid.analysis.judge import Judge
+from boltzgrid.analysis.metrics import Metrics
 
 Cause = Literal[
     "diverged",
@@ -19,34 +19,35 @@ Cause = Literal[
 ]
 
 
-def has_diverged(judge: Judge, grid: int) -> bool:
-    dgs, stretch = judge.layout.dgs_of(grid), judge.stretch
+def has_diverged(metrics: Metrics, grid: int) -> bool:
+    dgs, stretch = metrics.layout.dgs_of(grid), metrics.stretch
     largest = np.abs(stretch.setpoint[-1, dgs]).max()
-    if largest < 100 * judge.layout.scenarios[grid].capacity:
+    if largest < 100 * metrics.layout.scenarios[grid].capacity:
         return False
     # Huge units that trade with each other are far beyond the capacity, which caps their size.
     return (
-        not largest < 100 * np.abs([stretch.conditions.load[dgs], judge.scores.targets.optimum[0, dgs]]).sum()
+        not largest
+        < 100 * np.abs([stretch.conditions.load[dgs], metrics.scores.targets.optimum[0, dgs]]).sum()
     )
 
 
-def cause_of(judge: Judge, grid: int) -> Cause:
+def cause_of(metrics: Metrics, grid: int) -> Cause:
     """The first that applies."""
-    layout, now, stop = judge.layout, judge.stretch.conditions, judge.stretch.stop
+    layout, now, stop = metrics.layout, metrics.stretch.conditions, metrics.stretch.stop
     dgs = layout.dgs_of(grid)
-    if has_diverged(judge, grid):
+    if has_diverged(metrics, grid):
         return "diverged"
-    if judge.settled_from[grid] < stop:
+    if metrics.settled_from[grid] < stop:
         return "too_brief"
-    shortfall = (now.load[dgs] - judge.scores.targets.optimum[0, dgs]).sum()
-    if abs(shortfall) > judge.tolerance[grid]:
+    shortfall = (now.load[dgs] - metrics.scores.targets.optimum[0, dgs]).sum()
+    if abs(shortfall) > metrics.tolerance[grid]:
         return "overload" if shortfall > 0 else "underload"
-    if judge.reference.groups[grid] > 1:
+    if metrics.reference.groups[grid] > 1:
         return "groups"
     links = [now.links[number] for number in np.unique(now.link[layout.ends_of(grid)])]
     if links and all(link.loss == 1 for link in links):
         return "no_messages"
-    if judge.is_still(grid):
+    if metrics.is_still(grid):
         return "stuck"
-    since_change, since_nearest = stop - judge.last_change[grid], stop - judge.nearest_at[grid]
+    since_change, since_nearest = stop - metrics.last_change[grid], stop - metrics.nearest_at[grid]
     return "no_progress" if since_nearest > max(since_change / 2, 100) else "moving"

@@ -6,14 +6,14 @@ import numpy as np
 
 from boltzgrid.analysis.attendance import Attendance, external_dgs
 from boltzgrid.analysis.causes import cause_of, has_diverged
-from boltzgrid.analysis.judge import Judge, Scores
+from boltzgrid.analysis.metrics import Metrics, Scores
 from boltzgrid.analysis.traffic import EdgeDetails, Traffic
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.remarks import remarks_on
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
 from boltzgrid_node import __version__
-from boltzgrid_node.algorithms import label
+from boltzgrid_node.algorithms.registry import label
 
 RECORD_FORMAT = 2
 #: Above this share of late messages or missed ticks, the machine has shaped the result.
@@ -42,7 +42,7 @@ class Observer:
                         "use `boltzgrid run`, or set it to false to put the scenario's algorithm in its place"
                     )
                 self.attendance[dg] = Attendance(scenario.names[dg], layout.tick_s)
-        self.judge = Judge(layout)
+        self.metrics = Metrics(layout)
         self.traffic = Traffic(layout)
         self._edges = EdgeDetails(layout) if edges else None
         self.ticks = 0
@@ -53,7 +53,7 @@ class Observer:
         self.traffic.absorb(stretch)
         if self._edges is not None:
             self._edges.absorb(stretch)
-        scores = self.judge.absorb(stretch)
+        scores = self.metrics.absorb(stretch)
         self.ticks = stretch.stop
         for attendance in self.attendance.values():
             attendance.count_until(stretch.stop)
@@ -61,15 +61,15 @@ class Observer:
 
     def summary(self, grid: int, *, finished: bool = True) -> Summary:
         """The run of one grid up to now. A number that is not finite is written to JSON as null."""
-        layout, judge, ticks = self.layout, self.judge, self.ticks
-        scenario, dgs, scores = layout.scenarios[grid], layout.dgs_of(grid), judge.scores
-        setpoints = judge.stretch.setpoint[-1, dgs]
+        layout, metrics, ticks = self.layout, self.metrics, self.ticks
+        scenario, dgs, scores = layout.scenarios[grid], layout.dgs_of(grid), metrics.scores
+        setpoints = metrics.stretch.setpoint[-1, dgs]
         demand, generation = (
-            judge.stretch.conditions.load[dgs].sum().item(),
+            metrics.stretch.conditions.load[dgs].sum().item(),
             scores.generation[-1, grid].item(),
         )
-        settled_from, converged = int(judge.settled_from[grid]), judge.converged(grid)
-        settling_ticks = max(settled_from - int(judge.last_change[grid]), 0)
+        settled_from, converged = int(metrics.settled_from[grid]), metrics.converged(grid)
+        settling_ticks = max(settled_from - int(metrics.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
         external = [attendance.row() for attendance in self.attendance.values()]
 
@@ -97,27 +97,28 @@ class Observer:
             "optimum": by_name(scores.targets.optimum[-1, dgs]),
             "distance_to_equilibrium": np.abs(setpoints - scores.targets.equilibrium[-1, dgs]).sum().item(),
             "distance_to_optimum": np.abs(setpoints - scores.targets.optimum[-1, dgs]).sum().item(),
-            "islands": int(judge.reference.groups[grid] + judge.reference.dead[grid]),
-            "dead_controllers": int(judge.reference.dead[grid]),
+            "islands": int(metrics.reference.groups[grid] + metrics.reference.dead[grid]),
+            "dead_controllers": int(metrics.reference.dead[grid]),
             "cost": scores.cost[-1, grid].item(),
             "optimal_cost": scores.optimal_cost[-1, grid].item(),
             "converged": converged,
-            "cause": None if converged else cause_of(judge, grid),
-            "diverged": has_diverged(judge, grid),
+            "cause": None if converged else cause_of(metrics, grid),
+            "diverged": has_diverged(metrics, grid),
             "optimum_in_groups": by_name(scores.targets_in_groups.optimum[-1, dgs]),
             "optimal_cost_in_groups": scores.optimal_cost_in_groups[-1, grid].item(),
-            "converged_in_groups": judge.converged_in_groups(grid),
+            "converged_in_groups": metrics.converged_in_groups(grid),
             "settling_s": round(settling_ticks * layout.tick_s, 9) if converged else None,
             "settled_for_s": round((ticks - settled_from) * layout.tick_s, 9),
-            "still_for_s": round((ticks - int(judge.still_from[grid])) * layout.tick_s, 9),
-            "settled_fraction": int(judge.settled_ticks[grid]) / ticks,
-            "peak_imbalance": judge.since_first_event.peak_imbalance[grid].item(),
-            "imbalance_integral": judge.since_first_event.summed_imbalance[grid].item() * layout.tick_s,
-            "limit_violation": judge.limit_violation[grid].item(),
-            "delivery_gap": scenario.plant and np.abs(judge.stretch.power[-1, dgs] - setpoints).sum().item(),
+            "still_for_s": round((ticks - int(metrics.still_from[grid])) * layout.tick_s, 9),
+            "settled_fraction": int(metrics.settled_ticks[grid]) / ticks,
+            "peak_imbalance": metrics.since_first_event.peak_imbalance[grid].item(),
+            "imbalance_integral": metrics.since_first_event.summed_imbalance[grid].item() * layout.tick_s,
+            "limit_violation": metrics.limit_violation[grid].item(),
+            "delivery_gap": scenario.plant
+            and np.abs(metrics.stretch.power[-1, dgs] - setpoints).sum().item(),
             **self._frequency(grid),
             "follows_profiles": bool(scenario.profiles),
-            "totals": {key: total[grid].item() for key, total in judge.totals.items()},
+            "totals": {key: total[grid].item() for key, total in metrics.totals.items()},
             "messages": messages,
             "mean_delay_ms": self.traffic.mean_delay_ms(grid),
             "missed_ticks": missed,
@@ -126,16 +127,16 @@ class Observer:
             and self.disturbance is None,
             "disturbance": self.disturbance,
             **({"external": external} if external else {}),
-            "events": judge.events(grid),
+            "events": metrics.events(grid),
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
             "notes": remarks_on(scenario, ticks if finished else None)
-            + [_EARLY] * bool(judge.disturbed_early[grid]),
+            + [_EARLY] * bool(metrics.disturbed_early[grid]),
         }
 
     def _frequency(self, grid: int) -> Summary:
         keys = ("frequency_min_hz", "frequency_max_hz", "frequency_final_hz")
         if (plant := self.layout.scenarios[grid].plant) is None:
             return dict.fromkeys(keys)
-        run = self.judge.whole_run
-        errors = (-run.dip_hz[grid], run.rise_hz[grid], self.judge.stretch.error_hz[-1, grid])
+        run = self.metrics.whole_run
+        errors = (-run.dip_hz[grid], run.rise_hz[grid], self.metrics.stretch.error_hz[-1, grid])
         return {key: plant.frequency_hz + float(error) for key, error in zip(keys, errors, strict=True)}

@@ -26,14 +26,14 @@ def progress_line() -> Iterator[Progress]:
         if time.monotonic() - shown_at < interval:
             return
         shown_at = time.monotonic()
-        judge, tick_s, unit = observer.judge, observer.layout.tick_s, observer.layout.scenarios[0].unit
+        metrics, tick_s, unit = observer.metrics, observer.layout.tick_s, observer.layout.scenarios[0].unit
         line = (
             f"{observer.ticks * tick_s:6.1f} s{f' of {ticks * tick_s:g}' if ticks else ''}: "
-            f"{judge.scores.generation[-1, 0]:.6g} of {judge.stretch.conditions.load.sum():.6g} {unit}, "
+            f"{metrics.scores.generation[-1, 0]:.6g} of {metrics.stretch.conditions.load.sum():.6g} {unit}, "
             + (
                 "settled"
-                if judge.scores.settled[-1, 0]
-                else f"{judge.scores.distance[-1].sum():.3g} off target"
+                if metrics.scores.settled[-1, 0]
+                else f"{metrics.scores.distance[-1].sum():.3g} off target"
             )
         )
         print(

@@ -49,7 +49,7 @@ def add_plugin(parser: ArgumentParser) -> None:
 def load_plugins(arguments: Namespace) -> None:
     files: dict[str, Path] = {}
     for path in arguments.plugin:
-        from boltzgrid.plugins import load_plugin
+        from boltzgrid.plugins.loading import load_plugin
 
         for name in load_plugin(path):
             if not files.setdefault(name, path).expanduser().samefile(path.expanduser()):

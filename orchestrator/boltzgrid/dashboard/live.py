@@ -8,16 +8,16 @@ from contextlib import closing
 import numpy as np
 from pydantic import ValidationError
 
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import machine_kept_up
 from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.analysis.verdict import verdict
 from boltzgrid.dashboard.feed import Feed, Grid, State
 from boltzgrid.dashboard.server import serve
 from boltzgrid.errors import InputError
-from boltzgrid.live.conduct import conduct
-from boltzgrid.live.improviser import Action, Improviser
+from boltzgrid.live.live_events import Action, LiveEvents
 from boltzgrid.live.provision import BROKER
+from boltzgrid.live.run import conduct
 from boltzgrid.live.session import STRETCH_S, Session
 from boltzgrid.record.result import Result
 from boltzgrid.world.links import UNSENT
@@ -31,17 +31,17 @@ _EVENTS_SHOWN = 100
 
 
 def conduct_in_view(browsers: socket.socket, session: Session, listener: socket.socket) -> Result:
-    view, improviser = SessionView(session), Improviser(session)
-    with serve(browsers, view.feed, SessionControls(session, improviser)):
-        result = conduct(session, listener, closing(improviser))
+    view, live_events = SessionView(session), LiveEvents(session)
+    with serve(browsers, view.feed, SessionControls(session, live_events)):
+        result = conduct(session, listener, closing(live_events))
         where = [f"The record and its report are in {result.folder}."] if result.folder else []
         view.feed.end(["The run has ended.", *verdict(result.summary), *where])
     return result
 
 
 class SessionControls:
-    def __init__(self, session: Session, improviser: Improviser) -> None:
-        self._session, self._improviser = session, improviser
+    def __init__(self, session: Session, live_events: LiveEvents) -> None:
+        self._session, self._live_events = session, live_events
         self.kinds: Collection[str] = [
             "load",
             "network",
@@ -53,7 +53,7 @@ class SessionControls:
 
     def act(self, action: bytes) -> str:
         try:
-            return self._improviser.act(Action.model_validate_json(action))
+            return self._live_events.act(Action.model_validate_json(action))
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{'.'.join(map(str, first['loc'])) or 'action'}: {first['msg']}") from None
@@ -140,7 +140,7 @@ class SessionView:
         words = "Settled" if settled else "Not settled"
         if stretch.conditions.broker_down[0]:
             words += "; the broker is down"
-        elif (groups := observer.judge.reference.groups[0]) > 1:
+        elif (groups := observer.metrics.reference.groups[0]) > 1:
             words += f", in {groups} groups that cannot talk"
         if observer.disturbance is not None:
             return f"{words}. Not valid: {observer.disturbance}", "bad"

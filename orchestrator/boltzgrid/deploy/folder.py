@@ -10,7 +10,7 @@ from boltzgrid.errors import InputError
 from boltzgrid.record.folder import SCENARIO
 from boltzgrid.scenario.loading import BUILT_IN
 from boltzgrid.scenario.schema import Scenario
-from boltzgrid_node.algorithms import PLUGINS
+from boltzgrid_node.algorithms.registry import PLUGINS
 
 _README = """\
 # A boltzgrid testbed

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from boltzgrid.experiments.jobs import Job, Keep, Row, code_of, run_job
 from boltzgrid.experiments.plan import Plan
+from boltzgrid_node.algorithms.bbdrd import Bbdrd
 from boltzgrid_node.control.arrays import Flags
-from boltzgrid_node.control.bbdrd import Bbdrd
 
 #: A worker starts on a spare core once this much is known to be waiting. Starting it costs more than that,
 #: but most often there is far more.

@@ -12,7 +12,7 @@ from boltzgrid.errors import RunError
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import summarise
 from boltzgrid_node import __version__
-from boltzgrid_node.algorithms import PLUGINS, Plugin, install_plugin, label
+from boltzgrid_node.algorithms.registry import PLUGINS, Plugin, install_plugin, label
 
 Row = dict[str, Any]
 #: Takes the numbers of finished runs, and their rows.

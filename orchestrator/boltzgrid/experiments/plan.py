@@ -23,9 +23,9 @@ from boltzgrid.scenario.limits import check_length, check_memory, curve_width
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import MAX_SETTLING_TICKS
 from boltzgrid.world.layout import batch_key
-from boltzgrid_node.algorithms import BUILT_IN, PLUGINS
+from boltzgrid_node.algorithms.bbdrd import Bbdrd
+from boltzgrid_node.algorithms.registry import BUILT_IN, PLUGINS
 from boltzgrid_node.control.arrays import Flags, Ints
-from boltzgrid_node.control.bbdrd import Bbdrd
 
 #: A batch's width is its DGs plus its edge ends. Below the first width, numpy's overhead takes half the
 #: time; above the second, little more is gained.

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json, to_json
 
 from boltzgrid.experiments.axes import cell_of
+from boltzgrid.experiments.folder import Journal
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.journal import Journal
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.statistics import statistics_of
 from boltzgrid.record.folder import REPORT, write_whole

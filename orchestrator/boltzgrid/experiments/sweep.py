@@ -11,8 +11,8 @@ from typing import Any
 
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.axes import cell_of
+from boltzgrid.experiments.folder import FORMAT_1, POINTS, RESULTS, Journal, journal_in
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.journal import FORMAT_1, POINTS, RESULTS, Journal, journal_in
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.result import SweepResult
 from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner

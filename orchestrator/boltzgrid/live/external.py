@@ -12,7 +12,7 @@ from boltzgrid.scenario.events import AnyEvent, Crash, Outage, Skew, Stall
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_broker.launch import write_secret
 from boltzgrid_node.testbed.external import Credentials
-from boltzgrid_node.topics import topic_level
+from boltzgrid_node.wire.topics import topic_level
 
 WAIT_S = 120.0
 _LONGEST_FILE_STEM = 200

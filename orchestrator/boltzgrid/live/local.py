@@ -14,9 +14,9 @@ from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.api import Progress
 from boltzgrid.errors import InputError
 from boltzgrid.live.broker_choice import BrokerKind, choose_broker
-from boltzgrid.live.conduct import Conductor, prepare
 from boltzgrid.live.external import Reception, credentials_file
 from boltzgrid.live.provision import BROKER, Provision, write_private
+from boltzgrid.live.run import Conductor, prepare
 from boltzgrid.live.startup import Invitations
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.events import Outage

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from boltzgrid.world.layout import Layout
 from boltzgrid_broker.access import Account, accounts_for, new_password
 from boltzgrid_broker.launch import write_secret
-from boltzgrid_node.algorithms import PLUGINS
+from boltzgrid_node.algorithms.registry import PLUGINS
 from boltzgrid_node.config import BrokerLogin, ChannelLogin, NodeConfig, Settings
 from boltzgrid_node.testbed.external import Credentials, RelayConfig, outer_topics
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import RunError
 from boltzgrid.live.clock import Pause
 from boltzgrid.live.disturbances import Disturbances
-from boltzgrid.live.ledger import Ledger
 from boltzgrid.live.peers import Life, Peers
 from boltzgrid.live.provision import BROKER, Roster
+from boltzgrid.live.reports import Reports
 from boltzgrid.live.startup import Invitations, await_external, bring_up
 from boltzgrid.record.recorder import Recorder
 from boltzgrid.scenario.base import whole_ticks
@@ -59,7 +59,7 @@ class Session:
         self.planning = threading.Lock()
         #: Per end: the newest flow, or NaN. Nodes report them only once a watcher has put an array here.
         self.flows: Floats | None = None
-        self._ledger, self._disturbances = Ledger(layout), Disturbances(observer)
+        self._reports, self._disturbances = Reports(layout), Disturbances(observer)
         self._clock = self.peers.clock
         sensor_delay = layout.scenarios[0].sensor_delay_ticks
         self._lead = sensor_delay or max(whole_ticks(LEAD_S, layout.tick_s), 2)
@@ -110,12 +110,12 @@ class Session:
         self.peers.tell(dg, protocol.Start(epoch=self._clock.unix_time(self._epoch)))
 
     def _between_stretches(self) -> bool:
-        return self._ledger.rows.get(self.ticks_done, (None, 0))[1] == 0
+        return self._reports.rows.get(self.ticks_done, (None, 0))[1] == 0
 
     async def _play(self, tick: int) -> None:
         self._send_readings(up_to=min(tick + self._lead, self.ticks - 1))
         self._record()
-        (entry, row), awaited = self._ledger.rows[tick], self._ledger.awaited[tick]
+        (entry, row), awaited = self._reports.rows[tick], self._reports.awaited[tick]
         wait_s = self._epoch + tick * self.layout.tick_s - self._clock.now()
         broker_down = bool(entry.stretch.conditions.broker_down[0])
         if (
@@ -160,13 +160,13 @@ class Session:
         if tick == self.world.planned_ticks:
             stop = min(tick + whole_ticks(STRETCH_S, self.layout.tick_s), self.ticks)
             with self.planning:
-                self._ledger.open(self.world.plan(stop))
-        entry, row = self._ledger.rows[tick]
+                self._reports.open(self.world.plan(stop))
+        entry, row = self._reports.rows[tick]
         stretch, layout, now = entry.stretch, self.layout, entry.stretch.conditions
         if len(self._taking_part) < layout.size or now.crashed.any():
             self._muster(tick, entry.steps[row])
-        self._ledger.excuse(tick)
-        self._ledger.awaited[tick] = set(self._taking_part)
+        self._reports.excuse(tick)
+        self._reports.awaited[tick] = set(self._taking_part)
 
         load, error_hz = self.world.sense(stretch, row)
         loads, errors = load.tolist(), [None] * layout.size if error_hz is None else error_hz.tolist()
@@ -212,15 +212,15 @@ class Session:
     def _on_report(self, dg: int, report: protocol.Report) -> None:
         if self.flows is not None and report.flows is not None:
             self.flows[self.layout.ends_at(dg)] = report.flows
-        if self._ledger.enter(dg, report):
+        if self._reports.enter(dg, report):
             self.peers.wake()
 
     def _on_answer(self, dg: int, answer: Answer) -> None:
-        self._ledger.enter_answer(dg, answer)
+        self._reports.enter_answer(dg, answer)
         self.observer.attendance[dg].expect(answer)
 
     def _record(self, run_over: bool = False) -> None:
-        for stretch in self._ledger.close(self.ticks_done, run_over=run_over):
+        for stretch in self._reports.close(self.ticks_done, run_over=run_over):
             self._disturbances.inspect(stretch)
             with np.errstate(all="ignore"):
                 scores = self.observer.absorb(stretch)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.record import folder as names

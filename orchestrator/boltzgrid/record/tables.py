@@ -5,14 +5,14 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from boltzgrid.analysis.judge import Scores
+from boltzgrid.analysis.metrics import Scores
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import DROPPED, LOST, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch
+from boltzgrid_node.algorithms.euler import BbdrdPrinted
 from boltzgrid_node.control import terms
 from boltzgrid_node.control.arrays import Flags, Floats
 from boltzgrid_node.control.edges import Edges
-from boltzgrid_node.control.euler import BbdrdPrinted
 
 _FATES = {1: "delivered", DROPPED: "dropped", UNSENT: "unsent", LOST: "lost"}
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import suggestion
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
-from boltzgrid_node.algorithms import ALGORITHMS
+from boltzgrid_node.algorithms.registry import ALGORITHMS
 from boltzgrid_node.control.algorithm import Algorithm
 
 #: For each plugin loaded in this process, the check that it keeps the rules under a run's own settings.
@@ -17,7 +17,7 @@ def algorithm_of(scenario: Scenario) -> type[Algorithm]:
     """The scenario's algorithm. Plugins may add names after a scenario is read, so it is checked here."""
     name = scenario.controller.algorithm
     if name not in ALGORITHMS:
-        from boltzgrid.plugins import installed_names, load_installed
+        from boltzgrid.plugins.loading import installed_names, load_installed
 
         if name not in (installed := installed_names()):
             raise InputError(

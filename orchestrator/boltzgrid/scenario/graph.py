@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import ValidationInfo, field_validator, model_validator
 
+from boltzgrid.importers.inputs import MAX_EDGES
 from boltzgrid.randomness import keys_of, uniform_pair
 from boltzgrid.scenario.base import Name, Seed, Table, beside_scenario, suggestion
-from boltzgrid.scenario.importers.inputs import MAX_EDGES
 from boltzgrid_node.control.arrays import Ints
 
 
@@ -23,7 +23,7 @@ class Graph(Table):
     def _read_edges(cls, edges: Any, info: ValidationInfo) -> Any:
         if not isinstance(edges, str):
             return edges
-        from boltzgrid.scenario.importers.edges import read_edges
+        from boltzgrid.importers.edges import read_edges
 
         return read_edges(beside_scenario(edges, info))
 

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from boltzgrid.errors import InputError
+from boltzgrid.importers.inputs import MAX_GENERATORS, check_fleet_size, read_text
 from boltzgrid.scenario.base import MAX_NAME_LENGTH, from_home, plain, suggestion
 from boltzgrid.scenario.explain import explain
-from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, check_fleet_size, read_text
 from boltzgrid.scenario.overrides import overridden
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
 
@@ -90,11 +90,11 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
 def _read(path: Path) -> dict[str, Any]:
     match path.suffix.lower():
         case ".m":
-            from boltzgrid.scenario.importers.matpower import read_case
+            from boltzgrid.importers.matpower import read_case
 
             return read_case(path)
         case ".csv" | ".tsv" | ".txt":
-            from boltzgrid.scenario.importers.generators import read_generators
+            from boltzgrid.importers.generators import read_generators
 
             return read_generators(path)
         case _:
@@ -136,7 +136,7 @@ def _in_lower_case(node: Any, place: str, parent: str = "") -> Any:
 
 
 def _synthetic(source: str) -> dict[str, Any]:
-    from boltzgrid.scenario.importers.synthetic import synthetic_fleet
+    from boltzgrid.importers.synthetic import synthetic_fleet
 
     size, _, seed = source.removeprefix("synthetic:").partition(":")
     if not all(re.fullmatch(r"\d{1,100}", number) for number in (size, seed or "1")):

@@ -95,7 +95,7 @@ class LinkSettings(Table):
     def _read_trace(cls, trace: Any, info: ValidationInfo) -> Any:
         if not isinstance(trace, str):
             return trace
-        from boltzgrid.scenario.importers.link_trace import read_link_trace
+        from boltzgrid.importers.link_trace import read_link_trace
 
         return read_link_trace(beside_scenario(trace, info))
 

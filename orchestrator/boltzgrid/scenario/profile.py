@@ -29,7 +29,7 @@ class Profile(Table):
     def _read_file(cls, table: Any, info: ValidationInfo) -> Any:
         if not isinstance(table, dict) or not isinstance(table.get("file"), str):
             return table
-        from boltzgrid.scenario.importers.profiles import read_profile
+        from boltzgrid.importers.profiles import read_profile
 
         if rivals := [key for key in ("times_s", "values", "unit", "notes") if key in table]:
             raise ValueError(f"its file gives {rivals[0]} too; remove one of the two")

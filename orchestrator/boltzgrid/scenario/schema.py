@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from boltzgrid.errors import InputError
+from boltzgrid.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.base import Fraction, Name, NonNegative, Positive, Seed, Table, whole_ticks
 from boltzgrid.scenario.events import Event
 from boltzgrid.scenario.graph import Graph
-from boltzgrid.scenario.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.network import Network
 from boltzgrid.scenario.profile import Profile, skipped_share, step_times
 from boltzgrid_node.control.arrays import Floats, Ints

@@ -9,8 +9,8 @@ from boltzgrid.errors import RunError
 from boltzgrid.scenario.limits import check_length, longest_delay_ticks
 from boltzgrid.world.stretch import CRASHED, NONE, Stretch
 from boltzgrid.world.world import World
-from boltzgrid_node.control.controller import Controller
-from boltzgrid_node.control.guard import AlgorithmError
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
+from boltzgrid_node.dg import Controller
 
 
 @contextmanager

@@ -31,9 +31,9 @@ from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import DROPPED, LOST, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch
 from boltzgrid.world.world import World
-from boltzgrid_node.algorithms import ALGORITHMS, label
+from boltzgrid_node.algorithms.registry import ALGORITHMS, label
 from boltzgrid_node.control.constants import Tuning
-from boltzgrid_node.control.controller import Controller
+from boltzgrid_node.dg import Controller
 
 #: Less than this is rounding.
 FAITHFUL = 1e-9

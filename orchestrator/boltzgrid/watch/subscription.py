@@ -9,9 +9,15 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from boltzgrid_node.login import BAD_LOGIN, certificate_untrusted, login_refused, reading_denied, tls_context
 from boltzgrid_node.standalone.config import ObserverConfig
-from boltzgrid_node.topics import status_topic
+from boltzgrid_node.wire.login import (
+    BAD_LOGIN,
+    certificate_untrusted,
+    login_refused,
+    reading_denied,
+    tls_context,
+)
+from boltzgrid_node.wire.topics import status_topic
 
 RETRY_S = 1.0
 

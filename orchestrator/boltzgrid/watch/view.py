@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from boltzgrid.dashboard.feed import Feed, Grid, State
-from boltzgrid.watch.roll import Dg, Roll
+from boltzgrid.watch.node_status import Dg, NodeStatuses
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.standalone.status import Reading
 
@@ -29,8 +29,8 @@ class WatchView:
     def add_event(self, time_s: float, what: str) -> None:
         self._events.append((self._events[-1][0] + 1 if self._events else 1, round(time_s, 1), what))
 
-    def show(self, time_s: float, roll: Roll, connected: bool) -> None:
-        readings = [dg.reading for dg in roll.dgs]
+    def show(self, time_s: float, nodes: NodeStatuses, connected: bool) -> None:
+        readings = [dg.reading for dg in nodes.dgs]
         for recent, reading in zip(self._recent, readings, strict=True):
             if reading is None or (recent and reading.tick < recent[-1].tick):
                 recent.clear()
@@ -46,16 +46,16 @@ class WatchView:
             facts[key.title()] = "not known" if math.isnan(total) else f"{total:,.5g} {self.feed.grid.unit}"
         if not np.isnan(frequencies).all():
             facts["Frequency"] = f"{np.nanmedian(frequencies):.3f} Hz"
-        if roll.ignored:
-            facts["Statuses ignored"] = f"{roll.ignored.total():,}"
+        if nodes.ignored:
+            facts["Statuses ignored"] = f"{nodes.ignored.total():,}"
         unknown = [math.nan] * len(self._links)
         state = State(
             time_s,
-            *_headline(roll.dgs, connected),
+            *_headline(nodes.dgs, connected),
             facts=facts,
             setpoints=setpoints.tolist(),
             conditions=[
-                "" if dg.condition == "running" else dg.condition.replace("_", " ") for dg in roll.dgs
+                "" if dg.condition == "running" else dg.condition.replace("_", " ") for dg in nodes.dgs
             ],
             loss=[self._loss(*link) for link in self._links],
             delay_ms=unknown,

@@ -1,4 +1,4 @@
-"""One watch: from the subscription through the roll to the record, the page and the terminal."""
+"""One watch: from the subscription through the nodes' statuses to the record, the page and the terminal."""
 
 import math
 import signal
@@ -10,8 +10,8 @@ from typing import Any
 
 from boltzgrid.dashboard.server import serve
 from boltzgrid.errors import RunError
+from boltzgrid.watch.node_status import NodeStatuses
 from boltzgrid.watch.record import WatchRecord
-from boltzgrid.watch.roll import Roll
 from boltzgrid.watch.subscription import Subscription
 from boltzgrid.watch.view import WatchView
 from boltzgrid_node import __version__
@@ -26,8 +26,8 @@ HINT_AFTER_S = 5.0
 class Watcher:
     def __init__(self, config: ObserverConfig) -> None:
         self._config, self._broker = config, f"the broker {config.broker.host}:{config.broker.port}"
-        self._roll, self._view = Roll(config, self), WatchView(config)
-        self._subscription = Subscription(config, lambda *message: self._roll.receive(self._now(), *message))
+        self._nodes, self._view = NodeStatuses(config, self), WatchView(config)
+        self._subscription = Subscription(config, lambda *message: self._nodes.receive(self._now(), *message))
         self._noted: tuple[bool, bool] | None = None
         self._hint_at_s = math.inf
         self._stopping = False
@@ -71,8 +71,8 @@ class Watcher:
             self._note_connection(now)
             if now >= show_at_s:
                 show_at_s = now + SHOW_S
-                self._roll.expire(now)
-                self._view.show(now, self._roll, self._subscription.connected)
+                self._nodes.expire(now)
+                self._view.show(now, self._nodes, self._subscription.connected)
             if now >= flush_at_s:
                 flush_at_s = now + FLUSH_S
                 self._flush(finished=False)
@@ -84,12 +84,12 @@ class Watcher:
             self._noted, self._hint_at_s = state, time_s + HINT_AFTER_S if connected else math.inf
             self.changed(time_s, None, "connected" if connected else "not_connected", fault or "")
             if not connected:
-                self._roll.forget(time_s)
-                self._view.show(time_s, self._roll, connected)  # The next attempt may block.
+                self._nodes.forget(time_s)
+                self._view.show(time_s, self._nodes, connected)  # The next attempt may block.
         if time_s > self._hint_at_s:
             self._hint_at_s = math.inf
-            if not self._roll.ignored and all(
-                dg.condition in ("unheard", "unknown") for dg in self._roll.dgs
+            if not self._nodes.ignored and all(
+                dg.condition in ("unheard", "unknown") for dg in self._nodes.dgs
             ):
                 topics = self._subscription.topics
                 self._say(
@@ -101,20 +101,20 @@ class Watcher:
         print(f"{time_s:8.1f} s  {line}", flush=True)
 
     def _flush(self, finished: bool) -> dict[str, Any]:
-        self._roll.expire(now := self._now())
-        ignored = self._roll.ignored.items()
+        self._nodes.expire(now := self._now())
+        ignored = self._nodes.ignored.items()
         facts = {
             "version": __version__,
             "grid": self._config.grid,
             "unit": self._config.unit,
             "duration_s": round(now, 3),
             "finished": finished,
-            "statuses": self._roll.accepted,
+            "statuses": self._nodes.accepted,
             "ignored": [
                 {"node": name, "reason": reason, "count": count} for (name, reason), count in ignored
             ],
-            "conditions": {dg.name: dg.condition for dg in self._roll.dgs},
-            "setpoints": {dg.name: dg.reading and dg.reading.setpoint for dg in self._roll.dgs},
+            "conditions": {dg.name: dg.condition for dg in self._nodes.dgs},
+            "setpoints": {dg.name: dg.reading and dg.reading.setpoint for dg in self._nodes.dgs},
         }
         return self._record.flush(facts)
 

@@ -55,7 +55,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
 
 def _destination(runs: list[Path], out: Path | None) -> Path:
-    from boltzgrid.experiments.journal import DEFINITION
+    from boltzgrid.experiments.folder import DEFINITION
     from boltzgrid.paper import CLAIMS
     from boltzgrid.record.folder import REPORT, SUMMARY
 

@@ -52,7 +52,7 @@ def _provision(arguments: Namespace) -> dict[str, Any]:
 def _orchestrate(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.cli.display import print_result, progress_line
     from boltzgrid.deploy.orchestrator import orchestrate
-    from boltzgrid.live.conduct import conductor_for
+    from boltzgrid.live.run import conductor_for
 
     with progress_line() as progress, conductor_for(arguments.dashboard) as conductor:
         result = orchestrate(

@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.cli.display import MAX_ROWS, print_table
     from boltzgrid.experiments.axes import parse_axes
-    from boltzgrid.experiments.journal import POINTS, RESULTS
+    from boltzgrid.experiments.folder import POINTS, RESULTS
     from boltzgrid.experiments.sweep import sweep
     from boltzgrid.experiments.tables import PEAK, SETTLED, metrics_of, points_table
     from boltzgrid.record.folder import REPORT

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from boltzgrid_node.messages import PROBE, Codec
-from boltzgrid_node.standalone.bounds import Bounds
+from boltzgrid_node.wire.bounds import Bounds
+from boltzgrid_node.wire.codec import PROBE, Codec
 
 Reason = Literal["flood", "oversized", "malformed", "non_finite", "out_of_range", "stale"]
 
@@ -20,7 +20,7 @@ IGNORED_BURST = 50
 _REMEMBERED_BOOTS = 16
 
 
-class Gate:
+class MessageFilter:
     """`backlog` is how many messages may arrive at once, as they do when TCP gets through again."""
 
     def __init__(self, codec: Codec, bounds: Bounds, backlog: int) -> None:

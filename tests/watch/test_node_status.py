@@ -7,8 +7,8 @@ import random
 import pytest
 
 from boltzgrid.field import write_field_deployment
+from boltzgrid.watch.node_status import NodeStatuses
 from boltzgrid.watch.record import WatchRecord
-from boltzgrid.watch.roll import Roll
 from boltzgrid.watch.view import WatchView
 from boltzgrid_node.standalone.loading import load_node, load_observer
 from boltzgrid_node.standalone.station import Station
@@ -24,7 +24,7 @@ class Bench:
         (station := Station(node, node.device.device(), folder / "checkpoint")).tick()
         self.genuine = json.loads(station.status(0, 0).encode())
         self.roll, self.view, self.record = (
-            Roll(observer, self),
+            NodeStatuses(observer, self),
             WatchView(observer),
             WatchRecord(folder / "w"),
         )

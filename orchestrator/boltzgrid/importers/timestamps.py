@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzgrid.scenario.importers.table import Table
+from boltzgrid.importers.table import Table
 
 Seconds = NDArray[np.float64]
 DAY = 86_400

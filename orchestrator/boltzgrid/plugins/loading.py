@@ -5,12 +5,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from boltzgrid.errors import InputError, RunError
+from boltzgrid.plugins.conformance import RunTrials, check_conformance
 from boltzgrid.scenario.algorithm import TRIALS
 from boltzgrid.scenario.schema import ControllerSettings
-from boltzgrid.virtual.audition import RunTrials, audition
-from boltzgrid_node.algorithms import Plugin, adopted, algorithms_in, register
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError, WrongShapeError, users_traceback
+from boltzgrid_node.algorithms.registry import Plugin, adopted, algorithms_in, register
 from boltzgrid_node.control.algorithm import Algorithm
-from boltzgrid_node.control.guard import AlgorithmError, WrongShapeError, users_traceback
 
 ENTRY_POINT_GROUP = "boltzgrid.algorithms"
 
@@ -31,7 +31,7 @@ def load_plugin(source: str | Path | type[Algorithm]) -> list[str]:
         for algorithm in found:
             if taken := [key for key in algorithm.parameters if key in ControllerSettings.model_fields]:
                 raise ValueError(f"the parameter {taken[0]!r} is already a key of [controller]; rename it")
-            audition(algorithm)
+            check_conformance(algorithm)
     except (ValueError, WrongShapeError) as error:
         raise InputError(f"{place}{error}") from None
     except AlgorithmError as error:

@@ -61,7 +61,7 @@ class Span:
             np.maximum(self.rise_hz, error_hz.max(axis=0), out=self.rise_hz)
 
 
-class Judge:
+class Metrics:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.reference = Reference(layout)

@@ -8,18 +8,18 @@ from functools import cache
 import numpy as np
 
 from boltzgrid.errors import InputError
+from boltzgrid.plugins.random_draws import GENERATORS, SharedGenerators
 from boltzgrid.scenario.schema import ControllerSettings, Scenario
-from boltzgrid.virtual.chance import GENERATORS, SharedGenerators
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import CRASHED
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.control.algorithm import Algorithm, State
 from boltzgrid_node.control.arrays import Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants, Tuning
-from boltzgrid_node.control.controller import Controller
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
-from boltzgrid_node.control.guard import AlgorithmError
 from boltzgrid_node.control.link_age import DelayLine
+from boltzgrid_node.dg import Controller
 
 TICKS = 24
 #: The search for random numbers needs no DG on its own, so it can afford to be longer.
@@ -57,12 +57,12 @@ class RunTrials:
         with suppress(AlgorithmError), np.errstate(all="ignore"):
             _check_repeats(self._algorithm, tunings, TICKS if keys in self._passed_keys else LONG_TICKS)
             if keys not in self._passed_keys:
-                audition(self._algorithm, tunings)
+                check_conformance(self._algorithm, tunings)
         self._passed.add(values)
         self._passed_keys.add(keys)
 
 
-def audition(algorithm: type[Algorithm], tunings: Sequence[Tuning] = ()) -> None:
+def check_conformance(algorithm: type[Algorithm], tunings: Sequence[Tuning] = ()) -> None:
     """Raise InputError, with the reason, if the algorithm's virtual runs would not be its live ones."""
     layout = _stage()
     tunings = tunings or layout.tunings

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.generator_columns import STATES, find_header, identify_columns
-from boltzgrid.scenario.importers.inputs import MAX_GENERATORS, check_fleet_size, listing
-from boltzgrid.scenario.importers.table import Row, Table, is_total, key, read_table, readings
+from boltzgrid.importers.generator_columns import STATES, find_header, identify_columns
+from boltzgrid.importers.inputs import MAX_GENERATORS, check_fleet_size, listing
+from boltzgrid.importers.table import Row, Table, is_total, key, read_table, readings
 
 _EXAMPLE = "name,p_min,p_max,c2,c1,c0,load"
 _COEFFICIENTS = ("c2", "c1", "c0")

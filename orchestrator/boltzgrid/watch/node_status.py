@@ -6,10 +6,10 @@ from typing import Protocol
 
 from pydantic import ValidationError
 
-from boltzgrid_node.messages import MAX_COUNT
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.standalone.status import Reading, Status
-from boltzgrid_node.topics import status_topic
+from boltzgrid_node.wire.codec import MAX_COUNT
+from boltzgrid_node.wire.topics import status_topic
 
 MAX_STATUS_BYTES = 2**20
 #: A DG is silent once its newest status is older than so many of its periods, and some seconds.
@@ -47,7 +47,7 @@ class Dg:
         return self.status.reading if self.status and self.condition in LIVE else None
 
 
-class Roll:
+class NodeStatuses:
     def __init__(self, config: ObserverConfig, listener: Listener) -> None:
         self._unit, self._listener = config.unit, listener
         self.dgs = [Dg(name) for name in config.nodes]

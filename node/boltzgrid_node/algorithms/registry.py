@@ -10,13 +10,13 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from boltzgrid_node.control.admm import Admm, AdmmBalanced
+from boltzgrid_node.algorithms.admm import Admm, AdmmBalanced
+from boltzgrid_node.algorithms.bbdrd import Bbdrd
+from boltzgrid_node.algorithms.consensus_innovations import ConsensusInnovations
+from boltzgrid_node.algorithms.euler import BbdrdEuler, BbdrdPrinted, Replicator
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError, guarded, users_traceback
+from boltzgrid_node.algorithms.ratio_consensus import RatioConsensus
 from boltzgrid_node.control.algorithm import Algorithm
-from boltzgrid_node.control.bbdrd import Bbdrd
-from boltzgrid_node.control.consensus_innovations import ConsensusInnovations
-from boltzgrid_node.control.euler import BbdrdEuler, BbdrdPrinted, Replicator
-from boltzgrid_node.control.guard import AlgorithmError, guarded, users_traceback
-from boltzgrid_node.control.ratio_consensus import RatioConsensus
 
 #: The keys that messages have besides an algorithm's fields.
 RESERVED_FIELDS = ("v", "boot", "seq", "probe")

@@ -13,8 +13,8 @@ from aiomqtt.exceptions import MqttConnectError
 from paho.mqtt import client as paho
 
 from boltzgrid_node.config import BrokerLogin, DgConfig
-from boltzgrid_node.fast_lane import FastLane
-from boltzgrid_node.login import (
+from boltzgrid_node.wire.fast_lane import FastLane
+from boltzgrid_node.wire.login import (
     BAD_LOGIN,
     certificate_untrusted,
     login_refused,
@@ -22,7 +22,7 @@ from boltzgrid_node.login import (
     reading_denied,
     tls_context,
 )
-from boltzgrid_node.topics import edge_topic, status_topic
+from boltzgrid_node.wire.topics import edge_topic, status_topic
 
 RETRY_S = 0.1
 #: After a refusal, which only a person can mend.

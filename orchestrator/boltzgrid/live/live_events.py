@@ -47,7 +47,7 @@ class Action(BaseModel):
         return event.kind == self.kind and getattr(event, "node", None) == self.node
 
 
-class Improviser:
+class LiveEvents:
     """Any thread may call it. All the slow work happens in that thread, for a tick a little way ahead."""
 
     def __init__(self, session: Session) -> None:

@@ -13,11 +13,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from boltzgrid_node.algorithms.impedance import Impedance
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
-from boltzgrid_node.control.impedance import Impedance
 from boltzgrid_node.control.link_age import DelayLine, LinkAge
 
 #: How long an edge may be silent before it is deaf, at first; and how long a starting DG waits to hear it.

@@ -9,9 +9,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from boltzgrid_node.algorithms.price_taker import PriceTaker
 from boltzgrid_node.control.algorithm import Inputs
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.price_taker import PriceTaker
 from boltzgrid_node.control.wire import sendable
 
 #: A change of this share of the mean load begins a new dispatch.

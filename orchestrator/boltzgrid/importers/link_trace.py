@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.table import LABELS, Row, Table, key, read_table
+from boltzgrid.importers.table import LABELS, Row, Table, key, read_table
 
 _MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "μs": 1e-3}
 _DELAYS = {

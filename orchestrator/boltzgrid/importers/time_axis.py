@@ -6,8 +6,8 @@ from datetime import date, datetime, timedelta
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.table import Row, Table, key, readings, words
-from boltzgrid.scenario.importers.timestamps import (
+from boltzgrid.importers.table import Row, Table, key, readings, words
+from boltzgrid.importers.timestamps import (
     DAY,
     Seconds,
     clock_shifts,

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.convexity import mend_convexity
-from boltzgrid.scenario.importers.grid_graph import Branch, communication_edges, nearest_sites
-from boltzgrid.scenario.importers.inputs import check_fleet_size, listing
-from boltzgrid.scenario.importers.matlab import COLUMNS, NEEDED, read_matrices
-from boltzgrid.scenario.importers.matlab_values import Matrix
+from boltzgrid.importers.convexity import mend_convexity
+from boltzgrid.importers.grid_graph import Branch, communication_edges, nearest_sites
+from boltzgrid.importers.inputs import check_fleet_size, listing
+from boltzgrid.importers.matlab import COLUMNS, NEEDED, read_matrices
+from boltzgrid.importers.matlab_values import Matrix
 
 _COLUMN = {name: number - 1 for columns in COLUMNS.values() for name, number in columns.items()}
 _COLUMN["DC_STATUS"] = 2

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.inputs import read_text
-from boltzgrid.scenario.importers.matlab_values import (
+from boltzgrid.importers.inputs import read_text
+from boltzgrid.importers.matlab_values import (
     CONTINUED,
     Matrix,
     Unsupported,

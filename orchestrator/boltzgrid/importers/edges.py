@@ -4,8 +4,8 @@ from itertools import dropwhile
 from pathlib import Path
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.inputs import MAX_EDGES
-from boltzgrid.scenario.importers.table import HEADER_SEARCH_ROWS, LABELS, Row, key, read_rows
+from boltzgrid.importers.inputs import MAX_EDGES
+from boltzgrid.importers.table import HEADER_SEARCH_ROWS, LABELS, Row, key, read_rows
 
 _NOUNS = ("", "node", "bus", "dg", "unit", "gen", "generator", "id", "name")
 _HEADINGS = [

@@ -4,7 +4,7 @@ import math
 from random import Random
 from typing import Any, NamedTuple
 
-from boltzgrid.scenario.importers.inputs import check_fleet_size
+from boltzgrid.importers.inputs import check_fleet_size
 
 
 class _Kind(NamedTuple):

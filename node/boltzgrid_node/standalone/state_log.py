@@ -4,14 +4,14 @@ import logging
 
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
-from boltzgrid_node.standalone.gate import Reason
 from boltzgrid_node.standalone.station import ALARM_S, Station
-from boltzgrid_node.topics import edge_topic, status_topic
+from boltzgrid_node.wire.message_filter import Reason
+from boltzgrid_node.wire.topics import edge_topic, status_topic
 
 log = logging.getLogger(__name__)
 
 
-class Journal:
+class StateLog:
     """The device logs its own changes."""
 
     def __init__(self, config: StandaloneConfig, station: Station, connections: Connections) -> None:

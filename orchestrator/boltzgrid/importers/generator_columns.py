@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.inputs import listing
-from boltzgrid.scenario.importers.table import POWER_UNITS, Row, Table, key, words
+from boltzgrid.importers.inputs import listing
+from boltzgrid.importers.table import POWER_UNITS, Row, Table, key, words
 
 STATES = dict.fromkeys(["1", "true", "yes", "y", "on", "in", "online", "inservice", "active"], True)
 STATES |= dict.fromkeys(["0", "false", "no", "n", "off", "out", "offline", "outofservice", "inactive"], False)

@@ -32,7 +32,7 @@ class Entry:
         stretch.steps, stretch.used = self.steps, stretch.used.copy()
 
 
-class Ledger:
+class Reports:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._first_end: list[int] = layout.first_end.tolist()

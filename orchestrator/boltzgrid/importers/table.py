@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.inputs import MAX_TABLE_LINES, read_text
+from boltzgrid.importers.inputs import MAX_TABLE_LINES, read_text
 
 HEADER_SEARCH_ROWS = 100
 POWER_UNITS = {"w": "W", "kw": "kW", "mw": "MW", "gw": "GW"}

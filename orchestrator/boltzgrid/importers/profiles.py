@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.importers.inputs import listing
-from boltzgrid.scenario.importers.table import POWER_UNITS, Table, key, read_table, words
-from boltzgrid.scenario.importers.time_axis import find_header, read_times
-from boltzgrid.scenario.importers.timestamps import DAY, usual_step
+from boltzgrid.importers.inputs import listing
+from boltzgrid.importers.table import POWER_UNITS, Table, key, read_table, words
+from boltzgrid.importers.time_axis import find_header, read_times
+from boltzgrid.importers.timestamps import DAY, usual_step
 
 # Energy and percent count too, since either would be wrong as a power or as a factor.
 _UNITS = POWER_UNITS | {f"{word}h": f"{unit}h" for word, unit in POWER_UNITS.items()} | {"%": "%"}

@@ -4,11 +4,11 @@ A node ignores what is outside, and saturates what it sends. Without the second 
 could push two honest nodes outside, where they would ignore each other for good.
 """
 
+from boltzgrid_node.algorithms.bbdrd import Bbdrd
 from boltzgrid_node.control.algorithm import Algorithm
-from boltzgrid_node.control.bbdrd import Bbdrd
 from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import LARGEST
-from boltzgrid_node.messages import MAX_COUNT
+from boltzgrid_node.wire.codec import MAX_COUNT
 
 #: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
 SWING_PER_BASE_POWER = 2 * 10.0

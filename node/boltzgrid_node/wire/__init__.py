@@ -1,0 +1,1 @@
+"""A message on its way: its codec, the filter, the topics, and the MQTT client."""

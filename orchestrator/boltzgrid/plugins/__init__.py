@@ -1,0 +1,1 @@
+"""Users' own algorithms: loading them, and checking that they keep the rules."""
