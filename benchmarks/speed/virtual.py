@@ -39,7 +39,7 @@ def sweep_us(scenario, seeds, workers):
 def algorithm_us(scenario):
     """The part of a run that is the algorithm's own step: what no change to the rest can get under."""
     batch, seconds = Batch([scenario]), 0.0
-    algorithm = batch.driver.controller.algorithm
+    algorithm = batch.driver.dg.algorithm
 
     def timed_step(now, step=algorithm.step):
         nonlocal seconds

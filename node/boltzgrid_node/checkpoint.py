@@ -4,9 +4,11 @@ import os
 import struct
 import zlib
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from boltzgrid_node.config import DgConfig
 from boltzgrid_node.control.arrays import Floats
 
 
@@ -17,9 +19,16 @@ class CheckpointFile:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         self._identity = zlib.crc32(identity.encode())
 
+    @classmethod
+    def of(cls, config: DgConfig, path: Path) -> Self:
+        """Under other constants, such as after a change of unit, stored numbers would mean something else."""
+        return cls(
+            path, config.model_dump_json(include={"grid", "name", "neighbours", "algorithm", "tuning"})
+        )
+
     def write(self, arrays: list[Floats]) -> None:
-        lengths = struct.pack(f"{len(arrays) + 1}d", len(arrays), *map(len, arrays))
-        body = lengths + np.concatenate(arrays, dtype=float).tobytes()
+        lengths = struct.pack(f"{len(arrays) + 1}d", len(arrays), *(array.size for array in arrays))
+        body = lengths + np.concatenate(arrays, axis=None, dtype=float).tobytes()
         os.pwrite(self._file, struct.pack("<II", zlib.crc32(body, self._identity), len(body)) + body, 0)
 
     def read(self) -> list[Floats] | None:

@@ -1,9 +1,19 @@
-"""What surrounds any algorithm at a DG: its mailbox, secondary control, and its life cycle.
+"""One DG, pure: readings and messages go in, and a set-point, an outbox and a checkpoint come out.
 
-Both drivers use this class: a live process with one DG, and virtual time with all of them.
+Theory of operation. A driver calls `receive` with whatever has arrived, and `step` once a tick. A testbed
+node and a standalone one hold a single DG. Virtual time holds all DGs of many grids in one object, with an
+entry for each in every array, so the same code runs everywhere.
+
+An algorithm steps all entries at once. To let one DG among many stall, its entries are copied before the
+step and put back after it. To let one restart, `start` runs for all, and the others' entries are put back,
+as are the restarted DG's checkpointed ones. That works because all state is in arrays (see `State`).
+
+What leaves is saturated at its format's bounds, outside which a receiver's filter would ignore it.
+Otherwise lies just within them could push two honest DGs outside, to ignore each other for good.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,51 +22,68 @@ from boltzgrid_node.control.arrays import ONE, ONE_TICK, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
-from boltzgrid_node.control.ramp_guard import RampGuard
+from boltzgrid_node.control.secondary import SecondaryControl
 
 Snapshot = Mapping[str, np.ndarray]
 
 
-class Controller(State):
+class Readings(NamedTuple):
+    """What each DG learns from its own device in one tick."""
+
+    #: Its cost and its present limits.
+    fleet: Fleet
+    load: Floats
+    #: Measured minus nominal, in Hz; None where there is no frequency.
+    frequency_error: Floats | None
+
+
+class DG(State):
     """Runs an algorithm on the DGs of `edges`. A DG starts at its first step, and again after a crash."""
 
     def __init__(
         self, algorithm: type[Algorithm], edges: Edges, constants: Constants, ramps: Floats | None = None
     ) -> None:
-        """`ramps` has each unit's ramp limit, in power per second, or inf."""
-        self._edges = edges
-        self._constants = constants
-        self.algorithm = algorithm(edges, constants)
-        self._checkpointed = ["integral", *(f"algorithm.{name}" for name in algorithm.checkpointed)]
+        self._edges, self._constants = edges, constants
+        self.algorithm, self.format = algorithm(edges, constants), algorithm.message_format()
+        self.secondary = SecondaryControl(constants, ramps)
+        self.may_withhold = algorithm.should_send is not Algorithm.should_send
+        #: The least and the most of each number, for each end or for all. A tuple, since it is no state.
+        self.bounds = tuple(constants.per_end(self.format.bounds, edges))
+        self._checkpointed = ["secondary.integral", *(f"algorithm.{n}" for n in algorithm.checkpointed)]
         self._has_checkpoint = np.zeros(edges.count, bool)
-        self._leak_above = 2 * constants.fleet_size * constants.mean_range
         self._all_started = False
-        ramps = np.full(edges.count, np.inf) if ramps is None else ramps
-        self._ramp_guard = None if np.isnan(constants.slowest_ramp).all() else RampGuard(constants, ramps)
         self.started = np.zeros(edges.count, bool)
         self.age = np.zeros(edges.count, np.int64)
-        self.integral = np.zeros(edges.count)
-        self.heard = np.full((len(algorithm.fields), len(edges)), np.nan)
+        self.heard = np.full((self.format.width, len(edges)), np.nan)
         self.fresh = np.zeros(len(edges), bool)
         self.silence = np.full(len(edges), np.inf)
-        #: The results of each DG's latest step.
+        #: Of each DG's latest step: its set-point, and for each end a message and whether to send it.
         self.setpoint = np.zeros(edges.count)
-        self.message = np.zeros_like(self.heard)
+        self.outbox = np.zeros_like(self.heard)
+        self.sending = np.ones(len(edges), bool)
 
     def receive(self, messages: Floats, arrived: Flags) -> None:
-        """Take the columns of `messages` that `arrived`, each newer than any before on its end."""
-        np.copyto(self.heard, messages, where=arrived)
+        """Take the columns that `arrived`, each newer than any before on its end. It keeps the array."""
+        # Most arrive, so mending the others is far quicker than a masked copy.
+        missing = (~arrived).nonzero()[0]
+        if len(missing):
+            messages[:, missing] = self.heard.take(missing, axis=1)
+        self.heard = messages
         self.fresh |= arrived
 
-    def step(
-        self, fleet: Fleet, load: Floats, frequency_error: Floats | None, steps: Ints | None = None
-    ) -> None:
+    def receive_on(self, end: int, message: Sequence[float | None]) -> None:
+        self.heard[:, end], self.fresh[end] = message, True  # None becomes NaN.
+
+    def step(self, readings: Readings, steps: Ints | None = None) -> None:
         """Advance every DG by one tick, or by its entry of `steps`: a clock may stall or run fast."""
         if steps is None:
-            self._step(fleet, load, frequency_error, None)
-        else:
-            for done in range(steps.max()):
-                self._step(fleet, load, frequency_error, steps > done)
+            self._step(readings, None)
+            return
+        sending = np.zeros(len(self._edges), bool)
+        for done in range(steps.max()):
+            self._step(readings, active := steps > done)
+            sending |= self.sending & active[self._edges.owner]
+        self.sending = sending if self.may_withhold else self.sending
 
     def crash(self, dgs: Flags) -> None:
         """Make these DGs forget all but their checkpoint."""
@@ -67,45 +94,50 @@ class Controller(State):
 
     def checkpoint(self) -> list[Floats]:
         """What a process stores after each step, for `restore`."""
-        return [self.integral, *(getattr(self.algorithm, name) for name in self.algorithm.checkpointed)]
+        algorithm = self.algorithm
+        return [self.secondary.integral, *(getattr(algorithm, name) for name in algorithm.checkpointed)]
 
     def restore(self, checkpoint: list[Floats]) -> None:
-        """Before the first step: take up the `checkpoint` of an earlier process."""
-        self.integral, *arrays = checkpoint
+        """Before the first step: take up the `checkpoint` of an earlier process. Its arrays may be flat."""
+        self.secondary.integral, *arrays = checkpoint
         vars(self.algorithm).update(zip(self.algorithm.checkpointed, arrays, strict=True))
         self._has_checkpoint[:] = True
 
-    def _step(self, fleet: Fleet, load: Floats, frequency_error: Floats | None, active: Flags | None) -> None:
+    def _step(self, readings: Readings, active: Flags | None) -> None:
+        fleet, load, frequency_error = readings
         tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
-        now = Inputs(fleet, load + self.integral, tau, self.age, self.heard, self.fresh, self.silence, stale)
+        heard: Any = self.heard
+        if self.format.has_vectors:
+            heard = [heard[rows] for rows in self.format.rows.values()]
+        now = Inputs(
+            fleet, load + self.secondary.integral, tau, self.age, heard, self.fresh, self.silence, stale
+        )
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)
         before = None if active is None or active.all() else self._snapshot()
 
-        self.setpoint, message = self.algorithm.step(now)
-        self.message = np.array(message, float)
+        self.setpoint, fields = self.algorithm.step(now)
+        message = np.vstack(fields, dtype=float) if self.format.has_vectors else np.array(fields, float)
+        self.outbox = self._saturated(message)
+        if self.may_withhold:
+            self.sending = self.algorithm.should_send(now)
         if frequency_error is not None:
-            self._integrate(now, frequency_error)
+            self.secondary.step(self.algorithm, now, self.setpoint, frequency_error)
         self.age, self.silence = self.age + ONE_TICK, self.silence + ONE
         self.fresh = np.zeros(len(self.fresh), bool)
 
         if before is not None and active is not None:
             self._put_back(before, ~active)
 
-    def _integrate(self, now: Inputs, frequency_error: Floats) -> None:
-        """Secondary control: each DG adds its share of the imbalance that only the frequency shows."""
-        constants = self._constants
-        change = -constants.secondary_gain * np.maximum(now.fleet.p_max, 0.0) * frequency_error
-        # Stopping in both directions would latch the fleet at full output after an overload.
-        cannot_rise, cannot_fall = self.algorithm.saturation(now, self.setpoint)
-        change *= 1.0 - np.where(change > 0, cannot_rise, cannot_fall)
-        if self._ramp_guard is not None:
-            stuck = self.algorithm.cannot_move(now, self.setpoint)
-            change = self._ramp_guard.limit(change, now, self.setpoint, stuck)
-        # Biased sensors drive the integrators apart. Leaking only the excess bounds that at no other cost.
-        within = np.minimum(np.maximum(self.integral, -self._leak_above), self._leak_above)
-        self.integral = self.integral + change - constants.secondary_leak * (self.integral - within)
+    def _saturated(self, message: Floats) -> Floats:
+        """A NaN that may not be one goes as the largest value."""
+        least, most = self.bounds
+        # Looking costs less than mending, which is rare. NaN fails both comparisons.
+        if np.count_nonzero(message >= least) + np.count_nonzero(message <= most) == 2 * message.size:
+            return message
+        null = self.format.nullable[:, None] & np.isnan(message)
+        return np.where(null, np.nan, np.fmax(np.fmin(message, most), least))
 
     def _start(self, now: Inputs, starting: Flags) -> None:
         if not starting.any():
@@ -126,8 +158,8 @@ class Controller(State):
         for path, holder, name in _arrays_in(self):
             if path in snapshot:
                 array = getattr(holder, name)
-                where = dgs if array.shape[-1] == len(dgs) else ends
-                setattr(holder, name, np.where(where, snapshot[path], array))
+                where = dgs if array.shape[-1] == len(dgs) else ends  # `Edges` rules out any doubt.
+                setattr(holder, name, np.where(where, snapshot[path].reshape(array.shape), array))
 
 
 def _arrays_in(holder: State, prefix: str = "") -> Iterator[tuple[str, State, str]]:

@@ -12,7 +12,7 @@ from boltzgrid_node.wire.codec import Codec
 
 def schema_files() -> dict[str, str]:
     schemas = {
-        "edge": Codec(Bbdrd, boot="").adapter.json_schema(),
+        "edge": Codec(Bbdrd.message_format(), None, boot="").adapter.json_schema(),
         "status": Status.model_json_schema(),
         "credentials": Credentials.model_json_schema(),
         "reading": DeviceReading.model_json_schema(),

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from boltzgrid.scenario.schema import Scenario
     from boltzgrid.virtual.replay import Replay
     from boltzgrid_node.control.algorithm import Algorithm, Inputs
+    from boltzgrid_node.control.message import Field
 
 __all__ = [
     "Algorithm",
+    "Field",
     "InputError",
     "Inputs",
     "Replay",
@@ -36,6 +38,7 @@ __all__ = [
 # Imported on first use, so that `boltzgrid --help` does not wait for numpy, nor a plugin in a node for us.
 _MODULES = {
     "Algorithm": "boltzgrid_node.control.algorithm",
+    "Field": "boltzgrid_node.control.message",
     "Inputs": "boltzgrid_node.control.algorithm",
     "Replay": "boltzgrid.virtual.replay",
     "Result": "boltzgrid.record.result",

@@ -4,11 +4,9 @@ import asyncio
 
 import pytest
 
-from boltzgrid import Scenario
-from boltzgrid.scenario.tuning import tuning_of
-from boltzgrid_node.config import BrokerLogin, DgConfig
-from boltzgrid_node.wire.topics import edge_topic
-from boltzgrid_node.wire.transport import Transport
+from boltzgrid_node.config import BrokerLogin
+from boltzgrid_node.wire.client import MqttClient
+from boltzgrid_node.wire.topics import edge_topic, edge_topics
 from support import wait_until
 
 # MQTT's length field grows by a byte at 128, of which the topic takes 25. The long ones overfill one read.
@@ -23,11 +21,9 @@ async def node(broker):
     login = BrokerLogin(
         host="127.0.0.1", port=broker.port, client_id="a", username="a", password=account.password
     )
-    tuning = tuning_of(Scenario.load("paper"))
-    config = DgConfig(
-        grid="grid", name="a", neighbours=["b", "d"], p_max=1, cost={"c1": 1}, tuning=tuning, broker=login
+    transport = MqttClient(
+        login, *edge_topics("grid", "a", ["b", "d"]), lambda *message: received.append(message)
     )
-    transport = Transport(config, lambda *message: received.append(message))
     connection = asyncio.create_task(transport.maintain())
     await transport.tried.wait()
     yield transport, received
@@ -39,7 +35,7 @@ async def test_what_it_sends_arrives_whole(broker, node):
     transport, _ = node
     async with broker.client("d") as neighbour:
         await neighbour.subscribe(topic := edge_topic("grid", "a", "d"))
-        transport.publish_all((edge, payload) for payload in PAYLOADS for edge in (0, 1))
+        transport.publish((edge, payload) for payload in PAYLOADS for edge in (0, 1))
         assert await broker.received(neighbour, len(PAYLOADS)) == [(topic, each) for each in PAYLOADS]
 
 
@@ -59,4 +55,4 @@ async def test_it_sees_a_lost_broker_without_the_event_loop(broker, node):
     assert transport.connected
     broker.kill()
     wait_until(lambda: transport.drain() or not transport.connected)
-    transport.publish(0, b"dropped")
+    transport.publish([(0, b"dropped")])

@@ -8,7 +8,7 @@ import pytest
 from paho.mqtt import client as paho
 
 from boltzgrid.field.certificates import issue_certificates
-from boltzgrid_node.wire.fast_lane import FastLane
+from boltzgrid_node.wire.client import FastLane
 from support import wait_until
 
 CONNACK, PINGRESP = b"\x20\x02\0\0", b"\xd0\0"

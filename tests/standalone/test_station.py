@@ -45,7 +45,7 @@ class Grid:
         sent = {name: station.tick() for name, station in self.stations.items()}
         for name, payloads in sent.items():
             assert 0 <= self.meters[name].written <= 1000 * self.configs[name].p_max
-            for other, payload in zip(self.configs[name].neighbours, payloads, strict=True):
+            for other, payload in zip(self.configs[name].neighbours, payloads.values(), strict=True):
                 self.stations[other].receive(self.configs[other].neighbours.index(name), payload)
         self.genuine = json.loads(sent["DG2"][self.configs["DG2"].neighbours.index("DG1")])
         return [meter.written / 1000 for meter in self.meters.values()]
@@ -108,7 +108,7 @@ def test_the_grid_recovers_from_lies_within_bounds_with_a_huge_sequence_number(g
         lie = {"flow": 179.0, "f": chance.uniform(-200, 200), "x": chance.uniform(0, 20)}
         assert grid.forge(seq=2**53 - 60 + count, **lie, **boot) is None
     grid.settle()
-    assert grid.stations["DG1"].gates[0].silence == 0
+    assert grid.stations["DG1"].filters[0].silence == 0
 
 
 def test_no_mangled_payload_raises_or_breaks_a_limit(grid):

@@ -12,8 +12,8 @@ from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import Floats
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
-from boltzgrid_node.control.link_age import DelayLine, LinkAge
-from boltzgrid_node.control.wire import sendable
+from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
+from boltzgrid_node.control.message import Field
 
 #: A longer silence is an outage, and says nothing of how old data typically is.
 _OUTAGE_TICKS = 40
@@ -21,7 +21,7 @@ _OUTAGE_TICKS = 40
 
 class Admm(Algorithm):
     name = "admm"
-    fields: ClassVar[tuple[str, ...]] = ("q",)
+    fields: ClassVar[tuple[str | Field, ...]] = ("q",)
     parameters: ClassVar[Mapping[str, str]] = {
         "penalty": "the penalty, in power per unit of fitness",
         "relaxation": "the share of a new message that z takes up; convergence is proved under 1",
@@ -43,15 +43,14 @@ class Admm(Algorithm):
         weight = 1 / np.where(alone, 1.0, self._conductance)
         power = now.fleet.respond(demand * weight, weight, None, self.constants.base_power)
         self.flow = self._penalty * self.edges.own((power - demand) * weight) - self.z
-        return np.where(alone, now.fleet.clip(now.load), power), (sendable(self.z + 2 * self.flow),)
+        return np.where(alone, now.fleet.clip(now.load), power), (self.z + 2 * self.flow,)
 
 
 class AdmmBalanced(Admm):
     """The same iteration, commanding `bbdrd`'s set-point: the mean of each edge's two flows of equal age."""
 
     name = "admm-balanced"
-    fields = ("q", "flow", "clock", "echo")
-    nullable = ("echo",)
+    fields = ("q", "flow", CLOCK, ECHO)
 
     def __init__(self, edges: Edges, constants: Constants) -> None:
         super().__init__(edges, constants)
@@ -70,4 +69,4 @@ class AdmmBalanced(Admm):
         shared_flow = np.where(np.isnan(their_flow), own_flow, 0.5 * (own_flow - their_flow))
         _, (q,) = super().step(now)
         setpoint = now.fleet.clip(now.load + self.edges.sum(shared_flow))
-        return setpoint, (q, sendable(self.flow), sent_clock, their_clock + now.silence)
+        return setpoint, (q, self.flow, sent_clock, their_clock + now.silence)

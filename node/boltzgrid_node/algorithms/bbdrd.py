@@ -16,20 +16,41 @@ import numpy as np
 from boltzgrid_node.algorithms.impedance import Impedance
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
-from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.edges import Edges
-from boltzgrid_node.control.link_age import DelayLine, LinkAge
+from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
+from boltzgrid_node.control.message import Bounds, Field
 
 #: How long an edge may be silent before it is deaf, at first; and how long a starting DG waits to hear it.
 PATIENCE_TICKS = 40
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
 _LEAST_SHARE = np.array(1e-9)
+#: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
+SWING_PER_BASE_POWER = 2 * 10.0
+
+
+def _flow_bounds(tuning: Tuning) -> Bounds:
+    swing = tuning.largest_flow or SWING_PER_BASE_POWER * tuning.base_power
+    return -swing, swing
+
+
+def _fitness_bounds(tuning: Tuning) -> Bounds:
+    """Beyond where the algorithm clamps its fitness, by what the largest flow adds across an edge."""
+    exploration = max((25 / tau for _, tau in tuning.tau), default=0.0)
+    reach = tuning.fitness_max - tuning.fitness_min + exploration + tuning.stiffness * _flow_bounds(tuning)[1]
+    return tuning.fitness_min - reach, tuning.fitness_max + reach
 
 
 class Bbdrd(Algorithm):
     name = "bbdrd"
-    fields = ("x", "f", "flow", "deaf", "clock", "echo")
-    nullable = ("flow", "echo")
+    fields = (
+        Field("x", bounds=(0, SWING_PER_BASE_POWER)),
+        Field("f", bounds=_fitness_bounds),
+        Field("flow", role="flow", bounds=_flow_bounds, nullable=True),
+        Field("deaf", role="flag"),
+        CLOCK,
+        ECHO,
+    )
     parameters: ClassVar[Mapping[str, str]] = {"rho": "a fixed impedance ρ, in fitness per unit of power"}
     explores = True
     checkpointed = (

@@ -12,7 +12,7 @@ import numpy as np
 from boltzgrid_node.algorithms.price_taker import PriceTaker
 from boltzgrid_node.control.algorithm import Inputs
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.wire import sendable
+from boltzgrid_node.control.message import Field
 
 #: A change of this share of the mean load begins a new dispatch.
 RESTART_SHARE = 0.05
@@ -20,7 +20,7 @@ RESTART_SHARE = 0.05
 
 class ConsensusInnovations(PriceTaker):
     name = "consensus-innovations"
-    fields = ("price", "degree", "clock", "began")
+    fields = ("price", *(Field(name, role="counter") for name in ("degree", "clock", "began")))
     parameters: ClassVar[Mapping[str, str]] = {
         **PriceTaker.parameters,
         "consensus": "the consensus step, as a multiple of an edge's Metropolis weight",
@@ -56,7 +56,7 @@ class ConsensusInnovations(PriceTaker):
         innovation = self._innovation / (1 + (self.clock - self.began) / self._horizon) ** self._decay
         self.price = self.price + agreement + innovation * (self.power - now.load)
         self.respond(now)
-        price, clock, began = map(edges.own, (sendable(self.price), self.clock, self.began))
+        price, clock, began = map(edges.own, (self.price, self.clock, self.began))
         return self.power, (price, self._degree, clock, began)
 
     def _problem(self, now: Inputs) -> Floats:

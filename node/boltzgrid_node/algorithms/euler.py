@@ -11,7 +11,6 @@ import numpy as np
 from boltzgrid_node.control import terms
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.wire import sendable
 
 
 class Replicator(Algorithm):
@@ -57,8 +56,8 @@ class Replicator(Algorithm):
         share = (self.power - fleet.p_min) / constants.base_power
         spread = constants.fitness_max - constants.fitness_min
         fitness = np.where(fleet.fixed, constants.fitness_min - spread, fleet.fitness(self.power))
-        self.share = sendable(np.where(share > 0, share, 0.01 / constants.fleet_size - share))
-        self.fitness = sendable(np.where(share > 0, fitness, constants.fitness_max))
+        self.share = _finite(np.where(share > 0, share, 0.01 / constants.fleet_size - share))
+        self.fitness = _finite(np.where(share > 0, fitness, constants.fitness_max))
 
 
 class BbdrdEuler(Replicator):
@@ -75,3 +74,7 @@ class BbdrdPrinted(BbdrdEuler):
 
     def exploration(self, their_share: Floats) -> Floats:
         return terms.printed_exploration(self.share, their_share, self.edges)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.fmax(np.fmin(values, 1e300), -1e300)

@@ -1,7 +1,7 @@
 """Stands between a user's algorithm and its driver, so that a mistake is shown in the user's own terms."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import Floats
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
-from boltzgrid_node.control.wire import LARGEST, sendable
 
 _LIBRARIES = ("boltzgrid", "boltzgrid_node", "contextlib", "importlib", "numpy", "scipy")
 
@@ -40,10 +39,10 @@ def users_traceback(error: BaseException) -> str:
 
 
 def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
-    """The same algorithm, raising only `AlgorithmError`, and sending the same live as in virtual time."""
-    name, fields = algorithm.name, algorithm.fields
-    nullable = np.array([field in algorithm.nullable for field in fields])[:, None]
-    field_names = [f"the field {field!r}" for field in fields]
+    """The same algorithm, raising only `AlgorithmError`."""
+    name, fields = algorithm.name, algorithm.message_format().fields
+    per_end = "edge end (edges.own gives each end its DG's value)"
+    expected = [(f"step returned the field {f.name!r}", (f.size,) if f.size else ()) for f in fields]
 
     def blaming_user(method: Callable[..., Any], *arguments: object) -> Any:
         try:
@@ -57,7 +56,7 @@ def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
                 f"{value.dtype} in the shape {value.shape}" if isinstance(value, np.ndarray) else repr(value)
             )
             raise WrongShapeError(
-                f"the algorithm {name!r}: step returned {what} as {found:.80}; "
+                f"the algorithm {name!r}: {what} as {found:.80}; "
                 f"return an array of numbers with one entry per {each}, here the shape {shape}"
             )
 
@@ -71,22 +70,25 @@ def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
         def saturation(self, now: Inputs, setpoint: Floats) -> Any:
             return blaming_user(super().saturation, now, setpoint)
 
-        def step(self, now: Inputs) -> tuple[Floats, Floats]:
+        def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats]]:
             match blaming_user(super().step, now):
                 case (setpoint, (list() | tuple()) as message) if len(message) == len(fields):
                     pass
                 case _:
                     raise WrongShapeError(
                         f"the algorithm {name!r}: step must return the set-points and a list with an array "
-                        f"for each of its fields: return setpoints, [{', '.join(fields)}]"
+                        f"for each of its fields: return setpoints, [{', '.join(f.name for f in fields)}]"
                     )
-            for values, what in zip(message, field_names, strict=True):
-                check(values, now.fresh.shape, what, "edge end (edges.own gives each end its DG's value)")
-            check(setpoint, now.load.shape, "the set-points", "DG")
-            sent = np.array(message, np.float64)
-            # NaN fails the comparison too. Mending costs more than a small step, so it is not routine.
-            if np.count_nonzero(np.abs(sent) <= LARGEST) < sent.size:
-                sent = np.where(nullable, np.clip(sent, -LARGEST, LARGEST), sendable(sent))
-            return setpoint.astype(np.float64), sent
+            for values, (what, rows) in zip(message, expected, strict=True):
+                check(values, rows + now.fresh.shape, what, per_end)
+            check(setpoint, now.load.shape, "step returned the set-points", "DG")
+            return setpoint.astype(np.float64), message
+
+        if algorithm.should_send is not Algorithm.should_send:
+
+            def should_send(self, now: Inputs) -> Any:
+                sending = blaming_user(super().should_send, now)
+                check(sending, now.fresh.shape, "should_send returned its flags", per_end)
+                return sending.astype(bool)
 
     return Guarded

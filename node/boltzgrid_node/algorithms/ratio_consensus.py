@@ -14,7 +14,6 @@ import numpy as np
 from boltzgrid_node.algorithms.price_taker import PriceTaker
 from boltzgrid_node.control.algorithm import Inputs
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.wire import sendable
 
 
 class RatioConsensus(PriceTaker):
@@ -50,7 +49,7 @@ class RatioConsensus(PriceTaker):
         term = self._term(now)
         self.y, self.z, self.term = (y + term - self.term) * self._portion, z * self._portion, term
         self.y_sum, self.z_sum = self.y_sum + self.y, self.z_sum + self.z
-        return self.power, (edges.own(sendable(self.y_sum)), edges.own(self.z_sum))
+        return self.power, (edges.own(self.y_sum), edges.own(self.z_sum))
 
     def _term(self, now: Inputs) -> Floats:
         return self._gain * (self.power - now.load) + self.sensitivity * self.price

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import linecache
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,9 +18,7 @@ from boltzgrid_node.algorithms.euler import BbdrdEuler, BbdrdPrinted, Replicator
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError, guarded, users_traceback
 from boltzgrid_node.algorithms.ratio_consensus import RatioConsensus
 from boltzgrid_node.control.algorithm import Algorithm
-
-#: The keys that messages have besides an algorithm's fields.
-RESERVED_FIELDS = ("v", "boot", "seq", "probe")
+from boltzgrid_node.control.message import MAX_NUMBERS, RESERVED_NAMES, ROLE_BOUNDS, Field
 
 
 @dataclass(frozen=True)
@@ -130,16 +129,33 @@ def _fault_of(algorithm: type[Algorithm]) -> str | None:
     if inspect.isabstract(algorithm):
         return f"has no method {' or '.join(sorted(algorithm.__abstractmethods__))}; add it"
     for key in ("fields", "nullable", "checkpointed"):
-        names = getattr(algorithm, key, None)
-        if not (isinstance(names, tuple | list) and all(isinstance(each, str) for each in names)):
+        names, kind = getattr(algorithm, key, None), str | Field if key == "fields" else str
+        if not (isinstance(names, tuple | list) and all(isinstance(each, kind) for each in names)):
             return f'{key} should be a tuple of names; even one needs a comma, as in {key} = ("price",)'
-    fields = algorithm.fields
-    if not fields or len(set(fields)) < len(fields):
-        return "fields should name one or more numbers, each once"
-    if reserved := [field for field in fields if field in RESERVED_FIELDS]:
-        return f"the field name {reserved[0]!r} is reserved, as are {', '.join(RESERVED_FIELDS)}; rename it"
-    if unknown := [field for field in algorithm.nullable if field not in fields]:
+    if fault := next(
+        filter(None, (_fault_of_field(f) for f in algorithm.fields if isinstance(f, Field))), None
+    ):
+        return fault
+    form = algorithm.message_format()
+    if not 0 < form.width <= MAX_NUMBERS or len(form.rows) < len(form.fields):
+        return f"fields should name from 1 to {MAX_NUMBERS:,} numbers, each once"
+    if reserved := [name for name in form.rows if name in RESERVED_NAMES]:
+        return f"the field name {reserved[0]!r} is reserved, as are {', '.join(RESERVED_NAMES)}; rename it"
+    if unknown := [name for name in algorithm.nullable if name not in form.rows]:
         return f"nullable names {unknown[0]!r}, which is not in fields; add it there or remove it"
     if not isinstance(algorithm.parameters, Mapping):
         return 'parameters should map each name to its meaning, as in parameters = {"gain": "the step"}'
     return None
+
+
+def _fault_of_field(field: Field) -> str | None:
+    if not isinstance(field.name, str) or not (
+        field.size is None or (type(field.size) is int and field.size > 0)
+    ):
+        return f'the field {field.name!r} needs a name and, for a vector, a size above 0: Field("plan", 96)'
+    if field.role not in ROLE_BOUNDS:
+        return f"the field {field.name!r} has an unknown role; use one of {', '.join(ROLE_BOUNDS)}"
+    match field.bounds_under(None):
+        case (int() | float() as least, int() | float() as most) if -math.inf < least <= most < math.inf:
+            return None
+    return f"the bounds of the field {field.name!r} should be two finite numbers, the least first"

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from boltzgrid_node.control.arrays import Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
+from boltzgrid_node.control.message import Field, MessageFormat
 
 
 @dataclass(slots=True)
@@ -23,7 +26,8 @@ class Inputs:
     tau: Floats | None
     #: Per DG: the ticks that it has run since it last started.
     age: Ints
-    #: A row per message field and a column per end: the newest message, or NaN before the first.
+    #: A row per message field and a column per end: the newest message, or NaN before the first. If any
+    #: field is a vector, this is a list, in which that field has a row for each of its numbers.
     heard: Floats
     #: Per end: whether that message is new in this tick.
     fresh: Flags
@@ -51,8 +55,8 @@ class Algorithm(State, ABC):
 
     #: Its name in scenarios.
     name: ClassVar[str]
-    #: The numbers in each message, and those of them that may be NaN (null on the wire).
-    fields: ClassVar[tuple[str, ...]]
+    #: The keys of each message, a bare name standing for one number; and names of those that may be NaN.
+    fields: ClassVar[tuple[str | Field, ...]]
     nullable: ClassVar[tuple[str, ...]] = ()
     #: The keys that it reads from [controller], each with its meaning. Their values are above zero.
     parameters: ClassVar[Mapping[str, str]] = {}
@@ -65,6 +69,10 @@ class Algorithm(State, ABC):
         self.edges = edges
         self.constants = constants
 
+    @classmethod
+    def message_format(cls) -> MessageFormat:
+        return MessageFormat(cls.fields, cls.nullable)
+
     @abstractmethod
     def start(self, now: Inputs) -> None:
         """Create the state, as array attributes. The first `step` follows with the same inputs."""
@@ -72,6 +80,10 @@ class Algorithm(State, ABC):
     @abstractmethod
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats | Flags]]:
         """Return the set-points, and for each message field an array with an entry per end."""
+
+    def should_send(self, now: Inputs) -> Flags:
+        """After each step, per end: whether its message goes out. One held back is neither sent nor lost."""
+        return np.ones(len(self.edges), bool)
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats | Flags, Floats | Flags]:
         """How far, from 0 to 1, secondary control should hold back from adding and from removing load."""

@@ -1,11 +1,12 @@
 """What every DG of a grid is told at launch: the scales of the fleet, and the user's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from boltzgrid_node.control.arrays import Floats, Ints
+from boltzgrid_node.control.edges import Edges
 
 
 class Tuning(BaseModel):
@@ -22,6 +23,7 @@ class Tuning(BaseModel):
     fitness_min: float
     fitness_max: float
     usual_fitness: tuple[float, float] | None = None
+    largest_flow: float | None = None
     alpha: float | None = None
     tau: list[tuple[float, float]] = []
     secondary_gain: float = 0.0
@@ -81,6 +83,16 @@ class Constants:
         """The algorithm's parameter `name` from the scenario's [controller] table, or else `default`."""
         given = np.array([tuning.parameters.get(name, np.nan) for tuning in self._tunings])[self._grid]
         return np.where(np.isnan(given), default, given)
+
+    def per_end(self, of_tuning: Callable[[Tuning], Floats], edges: Edges) -> Floats:
+        """What follows from a grid's constants, with a last axis for the ends, or of 1 if all are alike."""
+        distinct = {id(tuning): tuning for tuning in self._tunings}  # A sweep's seeds share theirs.
+        number = {key: n for n, key in enumerate(distinct)}
+        values = np.stack([of_tuning(tuning) for tuning in distinct.values()], axis=-1)
+        # Broadcasting saves memory, but takes numpy longer than a few ends do.
+        if len(distinct) == 1 and len(edges) > 500:
+            return values
+        return values.take(np.array([number[id(t)] for t in self._tunings])[self._grid[edges.owner]], axis=-1)
 
     def usual(self, fitness: Floats) -> Floats:
         """The nearest usual fitness. An outlier that started from its own would throw its neighbours far."""

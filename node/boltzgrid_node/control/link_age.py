@@ -4,7 +4,9 @@ import numpy as np
 
 from boltzgrid_node.control.algorithm import Inputs, State
 from boltzgrid_node.control.arrays import HALF, ONE, ZERO, Flags, Floats, Ints
+from boltzgrid_node.control.message import Field
 
+CLOCK, ECHO = Field("clock", role="counter"), Field("echo", role="counter", nullable=True)
 #: A power of two, so that a mask does the work of a remainder.
 HISTORY_TICKS = 128
 SMOOTHING = np.array(0.05)

@@ -8,73 +8,58 @@ import asyncio
 from collections.abc import Callable
 
 from boltzgrid_node.standalone.config import StandaloneConfig
-from boltzgrid_node.wire.topics import topic_level
-from boltzgrid_node.wire.transport import Transport
-
-
-def edge_login(own: str, neighbour: str) -> str:
-    """The user name or client id for one neighbour. No encoded name holds `%%`, so none can equal it."""
-    return f"{own}%%{topic_level(neighbour)}"
+from boltzgrid_node.wire.client import MqttClient
+from boltzgrid_node.wire.topics import edge_login, edge_topics, status_topic
 
 
 class Connections:
-    """Edges are numbered as the config's neighbours. The members mean what `Transport`'s do."""
+    """Edges are numbered as the config's neighbours. The members mean what `MqttClient`'s do."""
 
     def __init__(
         self, config: StandaloneConfig, on_message: Callable[[int, bytes], None], will: bytes
     ) -> None:
-        login = config.broker
+        login, (reads, writes) = config.broker, edge_topics(config.grid, config.name, config.neighbours)
 
-        def own_connection(edge: int, neighbour: str) -> Transport:
+        def own_connection(edge: int, neighbour: str) -> tuple[MqttClient, int]:
             names = {
                 "username": login.username and edge_login(login.username, neighbour),
                 "client_id": edge_login(login.client_id, neighbour),
             }
-            alone = {"neighbours": [neighbour], "broker": login.model_copy(update=names)}
-            return Transport(config.model_copy(update=alone), lambda _, payload: on_message(edge, payload))
+            own = login.model_copy(update=names)
+            return MqttClient(own, [reads[edge]], [writes[edge]], lambda _, data: on_message(edge, data)), 0
 
+        shared = not login.connection_per_neighbour
+        status = status_topic(config.grid, config.name), will
+        #: The connection that carries the status, and the edges too if they have none of their own.
+        self.main = MqttClient(login, reads if shared else [], writes, on_message, will=status)
         #: For each edge: its connection, and its number there.
-        self._routes: list[tuple[Transport, int]]
-        if login.connection_per_neighbour:
-            self._status = Transport(config.model_copy(update={"neighbours": []}), on_message, will)
-            self._routes = [(own_connection(*each), 0) for each in enumerate(config.neighbours)]
-        else:
-            self._status = Transport(config, on_message, will)
-            self._routes = [(self._status, edge) for edge in range(len(config.neighbours))]
-        self._all = list(dict.fromkeys([self._status, *(transport for transport, _ in self._routes)]))
+        self._routes = [
+            (self.main, e) if shared else own_connection(e, n) for e, n in enumerate(config.neighbours)
+        ]
+        self._all = list(dict.fromkeys([self.main, *(client for client, _ in self._routes)]))
 
     @property
     def refused(self) -> bool:
-        return any(transport.refused for transport in self._all)
+        return any(client.refused for client in self._all)
 
     @property
     def fault(self) -> str | None:
         """Short of a refusal, the loss of one edge's connection shows as that edge's silence."""
-        return next((transport for transport in self._all if transport.refused), self._status).fault
-
-    @property
-    def status_confirmed(self) -> bool:
-        return self._status.status_confirmed
+        return next((client for client in self._all if client.refused), self.main).fault
 
     async def maintain(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for transport in self._all:
-                tasks.create_task(transport.maintain())
+            for client in self._all:
+                tasks.create_task(client.maintain())
 
     async def tried(self) -> None:
-        for transport in self._all:
-            await transport.tried.wait()
+        for client in self._all:
+            await client.tried.wait()
 
     def publish(self, edge: int, payload: bytes) -> None:
-        transport, number = self._routes[edge]
-        transport.publish(number, payload)
-
-    def publish_status(self, payload: bytes) -> None:
-        self._status.publish_status(payload)
+        client, number = self._routes[edge]
+        client.publish([(number, payload)])
 
     async def shut_out(self, edge: int, seconds: float) -> None:
-        transport, number = self._routes[edge]
-        await transport.shut_out(number, seconds)
-
-    async def sign_off(self, status: bytes, timeout_s: float) -> None:
-        await self._status.sign_off(status, timeout_s)
+        client, number = self._routes[edge]
+        await client.shut_out(number, seconds)

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import fcntl
 import logging
-import math
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,10 +17,12 @@ import uvloop
 
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.devices import Device
+from boltzgrid_node.pacing import SkipMissedTicks
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
 from boltzgrid_node.standalone.state_log import StateLog
 from boltzgrid_node.standalone.station import SHUT_OUT_S, DivergedError, Station
+from boltzgrid_node.standalone.status import Status
 
 #: How long the first tick waits for the broker's answer, and the end for its receipt.
 BROKER_PATIENCE_S = 2.0
@@ -44,7 +45,7 @@ class Service:
         self._shut_out: dict[int, asyncio.Task[None]] = {}
         self._stopping = asyncio.Event()
         self._started = monotonic()
-        self._missed_ticks = 0
+        self._pacing = SkipMissedTicks(config.tuning.tick_s, self._started)
 
     async def serve(self) -> None:
         """Run until SIGTERM or SIGINT."""
@@ -64,34 +65,32 @@ class Service:
             ticking = tasks.create_task(self._keep_time())
             await self._stopping.wait()
             ticking.cancel()
-            last = self._station.status(monotonic() - self._started, self._missed_ticks)
-            stopped = last.model_copy(update={"state": "stopped"})
-            await self._connections.sign_off(stopped.encode(), BROKER_PATIENCE_S)
+            stopped = self._status().model_copy(update={"state": "stopped"})
+            await self._connections.main.sign_off(stopped.encode(), BROKER_PATIENCE_S)
             connection.cancel()
         log.info("stopped")
 
     async def _keep_time(self) -> None:
-        """Ticks that are already past are skipped: run in a burst, they would have no new messages."""
-        tick_s, due = self._config.tuning.tick_s, monotonic()
-        review_due = status_due = due
+        tick_s = self._config.tuning.tick_s
+        self._pacing.due = review_due = status_due = monotonic()
         while True:
-            for edge, payload in enumerate(self._station.tick()):
+            for edge, payload in self._station.tick().items():
                 self._connections.publish(edge, payload)
             now, changed = monotonic(), False
             if now >= review_due:
                 review_due, changed = now + REVIEW_S, self._state_log.update(now - self._started)
-            if changed or due + tick_s / 2 > status_due:
-                status_due = due + self._config.status_s
-                status = self._station.status(now - self._started, self._missed_ticks)
-                self._connections.publish_status(status.encode())
-            due += tick_s
-            await asyncio.sleep(max(due - monotonic(), 0.001))
-            missed = max(math.floor((monotonic() - due) / tick_s), 0)
-            due, self._missed_ticks = due + missed * tick_s, self._missed_ticks + missed
+            if changed or self._pacing.due + tick_s / 2 > status_due:
+                status_due = self._pacing.due + self._config.status_s
+                self._connections.main.publish_status(self._status().encode())
+            await asyncio.sleep(self._pacing.wait_s(monotonic()))
+            self._pacing.begin_tick(monotonic())
+
+    def _status(self) -> Status:
+        return self._station.status(monotonic() - self._started, self._pacing.missed)
 
     def _on_message(self, edge: int, payload: bytes) -> None:
         reason = self._station.receive(edge, payload)
-        if reason is not None and self._station.gates[edge].ignored[reason] == 1:
+        if reason is not None and self._station.filters[edge].ignored[reason] == 1:
             self._state_log.note_ignored(edge, reason)
         if reason == "flood" and (edge not in self._shut_out or self._shut_out[edge].done()):
             self._shut_out[edge] = asyncio.create_task(self._connections.shut_out(edge, SHUT_OUT_S))

@@ -5,7 +5,7 @@ import logging
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
 from boltzgrid_node.standalone.station import ALARM_S, Station
-from boltzgrid_node.wire.message_filter import Reason
+from boltzgrid_node.wire.codec import Reason
 from boltzgrid_node.wire.topics import edge_topic, status_topic
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class StateLog:
             settled = uptime_s - self._offline_at_s > ALARM_S
             for edge in range(len(self._config.neighbours)):
                 self._note_edge(edge, settled)
-            if settled and not self._connections.status_confirmed:
+            if settled and not self._connections.main.status_confirmed:
                 topic = status_topic(self._config.grid, self._config.name)
                 line = f"its status does not come back: the broker's ACL must let it write and read {topic}"
                 self._note("status", "dropped", line)

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from boltzgrid_node.algorithms.registry import label
-from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.checkpoint import CheckpointFile
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.devices import Device, Measurement
 from boltzgrid_node.node import Node
 from boltzgrid_node.standalone.config import WATTS_PER, StandaloneConfig
 from boltzgrid_node.standalone.status import EdgeHealth, EdgeState, NodeState, Reading, Setup, Status
-from boltzgrid_node.wire.bounds import message_bounds
-from boltzgrid_node.wire.message_filter import MessageFilter, Reason
+from boltzgrid_node.wire.codec import Reason
+from boltzgrid_node.wire.message_filter import MessageFilter
 
 #: An edge is reported as failing after this long, and this many ticks. The algorithm has its own patience.
 ALARM_S, ALARM_TICKS = 3.0, 50
@@ -32,19 +32,20 @@ class Station:
         self._config, self._device = config, device
         self._watts = WATTS_PER[config.unit]
         tuning = config.secondary.applied_to(config.tuning) if config.secondary else config.tuning
-        self._node = Node(config.model_copy(update={"tuning": tuning}), checkpoint_path)
-        self._constants = Constants([tuning], [1])
+        tuned = config.model_copy(update={"tuning": tuning})
+        self._node, self._checkpoint = Node(tuned), CheckpointFile.of(tuned, checkpoint_path)
+        self._dg, stored = self._node.dg, self._checkpoint.read()
+        self._restored = stored is not None
+        if stored is not None:
+            self._dg.restore(stored)
         self._rated = Fleet.of([config.p_min], [config.p_max], [config.cost.pieces(config.p_max)])
-        algorithm = type(self._node.controller.algorithm)
-        bounds = message_bounds(algorithm, tuning)
-        self._least, self._most = np.array(bounds).T[..., None]
-        self._deaf_field = algorithm.fields.index("deaf") if "deaf" in algorithm.fields else None
+        self._deaf_row = self._dg.format.rows.get("deaf")
         self._alarm_ticks = max(math.ceil(ALARM_S / tuning.tick_s), ALARM_TICKS)
         # A connection on either side of the broker can stall for its keep-alive and a half, and then deliver.
         backlog = max(math.ceil(3 * config.broker.keepalive_s / tuning.tick_s), ALARM_TICKS)
-        self.gates = [MessageFilter(self._node.codec, bounds, backlog) for _ in config.neighbours]
-        self._unheard_ticks = [0] * len(self.gates)
-        self._flooded_until = [0] * len(self.gates)
+        self.filters = [MessageFilter(self._node.codec, backlog) for _ in config.neighbours]
+        self._unheard_ticks = [0] * len(self.filters)
+        self._flooded_until = [0] * len(self.filters)
         self._measurement: Measurement | None = None
         self._load: float | None = None
         self._fault: str | None = None
@@ -54,35 +55,34 @@ class Station:
 
     def receive(self, edge: int, payload: bytes) -> Reason | None:
         """Returns why the payload is ignored, if it is."""
-        reason = self.gates[edge].admit(payload)
+        reason = self.filters[edge].admit(payload)
         if reason == "flood":
             shut_out_ticks = math.ceil(SHUT_OUT_S / self._config.tuning.tick_s)
             self._flooded_until[edge] = self.ticks + self._alarm_ticks + shut_out_ticks
         return reason
 
-    def tick(self) -> list[bytes]:
-        """Read the device, step, and command it. Returns a payload for each edge."""
+    def tick(self) -> dict[int, bytes]:
+        """Read the device, step, and command it. Returns the payloads by edge."""
         self._take_messages()
         node, config = self._node, self._config
         load, frequency_error = self._measure()
-        node.set_generator(*self.limits, config.cost)
-        setpoint = node.step(load, frequency_error)
+        setpoint = node.step((*self.limits, config.cost), load, frequency_error)
+        self._checkpoint.write(self._dg.checkpoint())
         if not math.isfinite(setpoint):
             raise DivergedError(f"{config.algorithm} has diverged: its set-point is {setpoint}")
         # Not every algorithm keeps to the limits, and this one drives hardware.
         self.setpoint = min(max(setpoint, self.limits[0]), self.limits[1])
         self._device.write(self.setpoint * self._watts)
         self.ticks += 1
-        message = np.clip(node.controller.message, self._least, self._most)
-        return [node.codec.encode(self.ticks - 1, values) for values in message.T.tolist()]
+        return node.payloads(self.ticks - 1)
 
     def edge_state(self, edge: int) -> EdgeState:
-        gate = self.gates[edge]
+        heard = self.filters[edge]
         if self.ticks < self._flooded_until[edge]:
             return "flooded"
-        if gate.silence > self._alarm_ticks:
+        if heard.silence > self._alarm_ticks:
             return "silent"
-        if gate.values is None:
+        if heard.values is None:
             return "waiting"
         return "one_way" if self._unheard_ticks[edge] > self._alarm_ticks else "up"
 
@@ -107,7 +107,7 @@ class Station:
             base_power=config.tuning.base_power,
             nominal_frequency_hz=config.secondary.frequency_hz if config.secondary else None,
         )
-        tau = self._constants.tau(self._node.controller.age)
+        tau = self._node.constants.tau(self._dg.age)
         reading = Reading(
             tick=self.ticks,
             uptime_s=round(uptime_s, 3),
@@ -120,19 +120,19 @@ class Station:
             p_max=self.limits[1],
             tau=None if tau is None else tau[0],
             frequency_hz=measured.frequency_hz,
-            secondary=self._node.controller.integral[0],
+            secondary=self._dg.secondary.integral[0],
             device_fault=self._fault,
             edges={name: self._health(edge) for edge, name in enumerate(config.neighbours)},
         )
         return self.will().model_copy(update={"state": self.state, "setup": setup, "reading": reading})
 
     def _take_messages(self) -> None:
-        for edge, gate in enumerate(self.gates):
-            if gate.silence == 0 and gate.values is not None:
-                self._node.receive(edge, gate.values)
-                deaf = self._deaf_field is not None and gate.values[self._deaf_field]
+        for edge, heard in enumerate(self.filters):
+            if heard.silence == 0 and heard.values is not None:
+                self._dg.receive_on(edge, heard.values)
+                deaf = self._deaf_row is not None and heard.values[self._deaf_row]
                 self._unheard_ticks[edge] = self._unheard_ticks[edge] + 1 if deaf else 0
-            gate.tick()
+            heard.tick()
 
     def _measure(self) -> tuple[float, float | None]:
         """Set the limits, and return the load and the frequency error."""
@@ -146,7 +146,7 @@ class Station:
         self._fault, self._load = None, measured.load / watts
         p_max = config.p_max if measured.available is None else min(config.p_max, measured.available / watts)
         self.limits = (min(config.p_min, p_max), p_max) if measured.connected else (0.0, 0.0)
-        if self.ticks == 0 and not self._node.restored and measured.output is not None:
+        if self.ticks == 0 and not self._restored and measured.output is not None:
             # An algorithm starts at its load, and holds that set-point until it has heard its neighbours.
             return measured.output / watts, None
         if config.secondary is None or measured.frequency_hz is None:
@@ -154,14 +154,14 @@ class Station:
         return self._load, measured.frequency_hz - config.secondary.frequency_hz
 
     def _health(self, edge: int) -> EdgeHealth:
-        gate, tick_s = self.gates[edge], self._config.tuning.tick_s
-        longest, gate.longest_silence = gate.longest_silence, 0
+        heard, tick_s = self.filters[edge], self._config.tuning.tick_s
+        longest, heard.longest_silence = heard.longest_silence, 0
         return EdgeHealth(
             state=self.edge_state(edge),
-            silence_s=round(max(gate.silence - 1, 0) * tick_s, 6),
+            silence_s=round(max(heard.silence - 1, 0) * tick_s, 6),
             longest_silence_s=round(longest * tick_s, 6),
-            received=gate.received,
-            used=gate.used,
-            lost=gate.lost,
-            ignored=gate.ignored,
+            received=heard.received,
+            used=heard.used,
+            lost=heard.lost,
+            ignored=heard.ignored,
         )

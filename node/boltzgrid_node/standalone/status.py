@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from boltzgrid_node.control.costs import Cost
-from boltzgrid_node.wire.message_filter import Reason
+from boltzgrid_node.wire.codec import Reason
 
 EdgeState = Literal["waiting", "up", "silent", "one_way", "flooded"]
 NodeState = Literal["running", "device_fault", "stopped", "lost"]

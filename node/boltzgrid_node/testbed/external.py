@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from boltzgrid_node.config import BrokerLogin, DgConfig, NodeConfig
 from boltzgrid_node.control.costs import Cost, Number
 from boltzgrid_node.testbed import protocol
-from boltzgrid_node.wire.topics import edge_topic, reading_topic, setpoint_topic
+from boltzgrid_node.wire.topics import edge_topics, reading_topic, setpoint_topic
 
 
 class Credentials(DgConfig):
@@ -46,10 +46,8 @@ class RelayConfig(NodeConfig):
 
 def outer_topics(grid: str, name: str, neighbours: list[str]) -> tuple[list[str], list[str]]:
     """What an external DG reads, and what it writes: a topic for each edge, and then its device's."""
-    return (
-        [*(edge_topic(grid, other, name) for other in neighbours), reading_topic(grid, name)],
-        [*(edge_topic(grid, name, other) for other in neighbours), setpoint_topic(grid, name)],
-    )
+    reads, writes = edge_topics(grid, name, neighbours)
+    return [*reads, reading_topic(grid, name)], [*writes, setpoint_topic(grid, name)]
 
 
 class Joined(protocol.Line):

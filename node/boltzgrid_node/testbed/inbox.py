@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from boltzgrid_node.testbed.protocol import Reading
-from boltzgrid_node.wire.codec import PROBE, Codec
+from boltzgrid_node.wire.codec import PROBE, Codec, Numbers, RefusedError
 
 #: A message that is this many ticks early or late is not one of this run's.
 HORIZON_TICKS = 2000
 
 #: (edge, tick of sending, fields)
-Message = tuple[int, int, list[float | None]]
+Message = tuple[int, int, Numbers]
 
 
 class Inbox:
@@ -35,7 +35,7 @@ class Inbox:
             self._unprobed.pop(edge, None)
             return
         # The orchestrator counts a message that cannot be read as lost.
-        with suppress(ValueError):
+        with suppress(RefusedError):
             _, sent, values = self._codec.decode(payload)
             self._arrived.append((edge, sent, values))
 

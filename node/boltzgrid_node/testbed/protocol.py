@@ -6,6 +6,7 @@ Readings and reports, of which there are thousands a second, are bare arrays. Al
 
 import socket
 import time
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
@@ -15,6 +16,19 @@ from boltzgrid_node.config import ChannelLogin
 from boltzgrid_node.control.costs import Cost
 
 MAX_LINE_BYTES = 2**22
+
+
+class LineSplitter:
+    """Cuts a channel's bytes into lines. What is left at the end is a line that a kill cut short."""
+
+    def __init__(self) -> None:
+        self._unread = b""
+
+    def feed(self, received: bytes) -> list[bytes]:
+        *lines, self._unread = (self._unread + received).split(b"\n")
+        if len(self._unread) > MAX_LINE_BYTES:
+            raise ConnectionError("a line of the testbed's channel is too long")
+        return lines
 
 
 class Line(BaseModel):
@@ -86,6 +100,8 @@ class Report(NamedTuple):
     delivered: list[tuple[int, int, int, bool]]
     #: Per edge, if asked for and the algorithm has flows: the power that it makes for that neighbour.
     flows: list[float] | None
+    #: The edges on which its algorithm held the message back.
+    withheld: Sequence[int] = ()
 
     def encode(self) -> bytes:
         return to_json(self) + b"\n"

@@ -1,132 +1,129 @@
 """Stands in the testbed for an external DG, which may talk to nobody else.
 
-It is a node whose controller is at the other end of a broker. So the faults of the links act as ever: on
-what comes in, in its inbox; on what goes out, in the neighbours', by the tick that it stamps on each message.
+It is a node whose DG is at the other end of a broker. So the faults of the links act as ever: on what comes
+in, in its inbox; on what goes out, in the neighbours', by the tick that it stamps on each message.
 """
 
 import asyncio
 import math
 import secrets
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import uvloop
+from pydantic import ValidationError
 
 from boltzgrid_node.algorithms.registry import find_algorithm
-from boltzgrid_node.testbed import protocol
-from boltzgrid_node.testbed.external import Answer, DeviceReading, Joined, RelayConfig
-from boltzgrid_node.testbed.inbox import Inbox
-from boltzgrid_node.testbed.outside import Fields, Outside
-from boltzgrid_node.wire.bounds import message_bounds
-from boltzgrid_node.wire.codec import PROBE, Codec
-from boltzgrid_node.wire.transport import Transport
+from boltzgrid_node.control.message import LEAST_SIZE_LIMIT
+from boltzgrid_node.testbed.external import Answer, DeviceReading, Joined, RelayConfig, Setpoint, outer_topics
+from boltzgrid_node.testbed.inbox import Message
+from boltzgrid_node.testbed.peer import Decision, Peer
+from boltzgrid_node.testbed.protocol import Reading
+from boltzgrid_node.wire.client import MqttClient
+from boltzgrid_node.wire.codec import PROBE, Codec, Numbers, Reason
+from boltzgrid_node.wire.message_filter import MessageFilter
 
 #: The share of a tick that the DG has for its answer. The rest lets its messages reach the neighbours.
 ANSWER_SHARE = 0.75
 #: A relay that is behind the clock does not wait for a DG that has been silent for this many ticks.
 GIVE_UP_TICKS = 5
+#: How many ticks' messages may arrive at once, from a DG that catches up.
+BACKLOG_TICKS = 500
 
 
-class Relay:
+class Relay(Peer):
+    """Towards the DG it has a connection of its own, on which nothing is trusted.
+
+    There the topics are numbered as the edges, and that of the DG's device has the next number.
+    """
+
     def __init__(self, config: RelayConfig) -> None:
-        self._config, self._tick_s = config, config.tuning.tick_s
-        algorithm = find_algorithm(config.algorithm, config.plugin)
-        bounds = message_bounds(algorithm, config.tuning)
-        self._least, self._most = np.array(bounds).T
-        self._flow_field = algorithm.fields.index("flow") if "flow" in algorithm.fields else None
-        self._flows = [math.nan] * len(config.neighbours)
-        self._codec = Codec(algorithm, boot=secrets.token_hex(4))
-        self._inbox = Inbox(config.neighbours, self._codec)
-        self._inside = Transport(config, self._inbox.put)
-        self._outside = Outside(config, self._codec, bounds)
-        self._epoch = 0.0
-        self._silence = 0
+        form = find_algorithm(config.algorithm, config.plugin).message_format()
+        self._codec = Codec(form, config.tuning, boot=secrets.token_hex(4))
+        super().__init__(config, self._codec)
+        to_dg, from_dg = outer_topics(config.outer_grid, config.name, config.neighbours)
+        self._outside = MqttClient(config.outer_broker, from_dg, to_dg, self._hear_dg)
+        self.clients.append(self._outside)
+        self._filters = [MessageFilter(self._codec, BACKLOG_TICKS) for _ in config.neighbours]
+        self._device = len(self._filters)
+        self._flows = [math.nan] * len(self._filters)
+        self._joined, self._silence = False, 0
+        #: The ticks of the last reading that the DG got, and of the last that it answered.
+        self._asked = self._answered = -1
+        self._up_to_date = asyncio.Event()
+        #: What the DG has sent since its last answer was passed on.
+        self._setpoint: Setpoint | None = None
+        self._messages: dict[int, Numbers] = {}
+        self._ignored: Counter[str] = Counter()
 
-    async def serve(self) -> None:
-        """Returns only when the orchestrator has closed the channel."""
-        lines, self._channel = await asyncio.open_connection(
-            sock=protocol.connect(self._config.testbed), limit=protocol.MAX_LINE_BYTES
-        )
-        async with asyncio.TaskGroup() as tasks:
-            sides = [tasks.create_task(side.maintain()) for side in (self._inside, self._outside)]
-            with suppress(ConnectionError):
-                while line := await lines.readline():
-                    command = protocol.read_command(line)
-                    if isinstance(command, protocol.Reading):
-                        await self._tick(command)
-                    elif isinstance(command, protocol.Start):
-                        self._epoch = command.monotonic_epoch()
-                    else:
-                        await self._probe()
-            for side in sides:
-                side.cancel()
+    def probe(self) -> None:
+        super().probe()
+        self._outside.publish([(self._device, PROBE)])
+        if self._joined:
+            self.unsent.append(Joined().encode())
 
-    async def _probe(self) -> None:
-        self._inside.publish_all((edge, PROBE) for edge in range(len(self._config.neighbours)))
-        await self._outside.probe()
-        fault = self._inside.fault or self._outside.fault
-        self._say(protocol.Readiness(broker_fault=fault, unheard=self._inbox.unheard))
-        if self._outside.joined:
-            self._say(Joined())
-
-    async def _tick(self, reading: protocol.Reading) -> None:
-        tick, due = reading.tick, self._epoch + reading.tick * self._tick_s
+    async def sleep_until(self, due: float) -> None:
         await asyncio.sleep(max(due - time.monotonic(), 0.001))
-        missed = time.monotonic() > due + self._tick_s
-        delivered, used = self._inbox.admit(reading), self._inbox.release(tick)
-        measured = DeviceReading(
-            v=1,
-            tick=tick,
-            load=reading.load,
-            p_min=reading.p_min,
-            p_max=reading.p_max,
-            frequency_error_hz=reading.frequency_error,
-            cost=reading.cost,
-        )
-        # A DG that answers gets its whole time, even from a relay that is late.
-        behind_s = time.monotonic() - due if self._silence >= GIVE_UP_TICKS else 0.0
-        command, messages = await self._outside.exchange(
-            tick,
-            {edge: self._payload(sent, fields) for edge, sent, fields in used},
-            measured.model_dump_json().encode(),
-            max(ANSWER_SHARE * self._tick_s - behind_s, 0.001),
-        )
+
+    async def decide(self, reading: Reading, messages: list[Message]) -> Decision:
+        await self._ask(reading, messages)
+        command, sent = self._setpoint, {}
+        if command is not None:
+            self._setpoint, sent, self._messages = None, self._messages, {}
         self._silence = self._silence + 1 if command is None else 0
+        unsent = [edge for edge in range(self._device) if edge not in sent]
+        lag = None if command is None else reading.tick - command.tick
+        self.unsent.append(Answer(tick=reading.tick, lag=lag, unsent=unsent, ignored=self._ignored).encode())
+        self._ignored.clear()
+        if isinstance(row := self._codec.format.flow_row, int):
+            for edge, numbers in sent.items():
+                self._flows[edge] = math.nan if (flow := numbers[row]) is None else flow
+        payloads = {edge: self._codec.encode(reading.tick, numbers) for edge, numbers in sent.items()}
+        flows = self._flows if reading.report_flows else None
+        return Decision(0.0 if command is None else command.setpoint, payloads, [], flows)
 
-        unsent = [edge for edge in range(len(self._flows)) if edge not in messages]
-        lag = None if command is None else tick - command.tick
-        self._say(Answer(tick=tick, lag=lag, unsent=unsent, ignored=self._outside.ignored))
-        self._outside.ignored.clear()
-        self._note_flows(messages)
-        self._say(
-            protocol.Report(
-                tick=tick,
-                setpoint=0.0 if command is None else command.setpoint,
-                missed=missed,
-                used=[(edge, sent) for edge, sent, _ in used],
-                delivered=delivered,
-                flows=self._flows if reading.report_flows else None,
-            )
-        )
-        self._inside.publish_all(
-            (edge, self._payload(tick, fields))
-            for edge, fields in messages.items()
-            if edge not in reading.mute
-        )
+    async def _ask(self, reading: Reading, messages: list[Message]) -> None:
+        """Play one tick to the DG, and wait for its answer."""
+        self._asked = reading.tick
+        self._up_to_date.clear()
+        for message_filter in self._filters:
+            message_filter.tick()
+        measured = DeviceReading(v=1, frequency_error_hz=reading.frequency_error, **reading._asdict())
+        payloads = [(edge, self._codec.encode(sent, numbers)) for edge, sent, numbers in messages]
+        self._outside.publish([*payloads, (self._device, measured.model_dump_json().encode())])
+        # A DG that answers gets its whole time, even from a relay that is late.
+        behind_s = time.monotonic() - self.pacing.due(reading.tick) if self._silence >= GIVE_UP_TICKS else 0.0
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(ANSWER_SHARE * self.pacing.tick_s - behind_s, 0.001)):
+                await self._up_to_date.wait()
 
-    def _payload(self, tick: int, fields: Fields) -> bytes:
-        """Saturated, as the protocol promises the DG and as the testbed's own nodes do not."""
-        return self._codec.encode(tick, np.clip(np.array(fields, float), self._least, self._most).tolist())
+    def _hear_dg(self, number: int, payload: bytes) -> None:
+        if payload == PROBE:
+            self._joined |= number == self._device
+        elif (
+            reason := self._take_setpoint(payload)
+            if number == self._device
+            else self._filters[number].admit(payload)
+        ):
+            self._ignored[reason] += 1
+        elif number != self._device and (numbers := self._filters[number].values) is not None:
+            self._messages[number] = numbers
 
-    def _note_flows(self, messages: dict[int, Fields]) -> None:
-        if self._flow_field is not None:
-            for edge, fields in messages.items():
-                self._flows[edge] = math.nan if (flow := fields[self._flow_field]) is None else flow
-
-    def _say(self, line: protocol.Line | protocol.Report) -> None:
-        self._channel.write(line.encode())
+    def _take_setpoint(self, payload: bytes) -> Reason | None:
+        if len(payload) > LEAST_SIZE_LIMIT:
+            return "oversized"
+        try:
+            command = Setpoint.model_validate_json(payload)
+        except ValidationError:
+            return "malformed"
+        if not self._answered <= command.tick <= self._asked:
+            return "stale"
+        self._setpoint, self._answered = command, command.tick
+        if command.tick == self._asked:
+            self._up_to_date.set()
+        return None
 
 
 def run_relay(config_path: Path) -> None:

@@ -58,7 +58,7 @@ class Supervisor:
         self._pids: dict[int, int] = {}
 
     def serve(self) -> None:
-        unread = b""
+        splitter = protocol.LineSplitter()
         try:
             while True:
                 for key, _ in self._selector.select():
@@ -67,8 +67,7 @@ class Supervisor:
                         continue
                     if not (received := self._channel.recv(65536)):
                         return
-                    *lines, unread = (unread + received).split(b"\n")
-                    for line in lines:
+                    for line in splitter.feed(received):
                         self._obey(protocol.Order.model_validate_json(line))
         finally:
             for pid in self._pids.values():

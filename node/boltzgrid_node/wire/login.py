@@ -5,14 +5,19 @@ import socket
 import ssl
 
 import aiomqtt
+from aiomqtt.exceptions import MqttConnectError
 
 from boltzgrid_node.config import BrokerLogin
 
 TIMEOUT_S = 5
 #: MQTT's codes for a wrong login.
-BAD_LOGIN = (134, 135)
+_BAD_LOGIN = (134, 135)
 #: aiomqtt logs what its callers report anyway, many times a second while a broker is down.
 _QUIET = logging.Logger("mqtt", logging.CRITICAL)
+
+
+class SubscriptionDeniedError(aiomqtt.MqttError):
+    """Some brokers say so. Mosquitto grants the subscription, and delivers nothing."""
 
 
 def new_client(
@@ -43,19 +48,18 @@ def tls_context(login: BrokerLogin) -> ssl.SSLContext | None:
     return ssl.create_default_context(cafile=login.ca_file) if login.tls else None
 
 
-def login_refused(login: BrokerLogin) -> str:
-    if login.username is None:
-        return "not authorized: it refused an anonymous login; give a user name and a password"
-    return f"not authorized: it refused the user name {login.username!r} or the password; check both"
-
-
-def reading_denied(login: BrokerLogin, topic: str) -> str:
-    who = "an anonymous user" if login.username is None else f"the user {login.username!r}"
-    return f"its ACL does not let {who} read {topic}; add that entry"
-
-
-def certificate_untrusted(login: BrokerLogin, error: ssl.SSLCertVerificationError) -> str:
-    return (
-        f"its TLS certificate is not trusted ({error.verify_message.rstrip('.')}); it must be for "
-        f"{login.host!r}, and signed by {login.ca_file or 'an authority that this system trusts'}"
-    )
+def refusal(error: BaseException, login: BrokerLogin) -> str | None:
+    """The cause and the remedy, if the error is a refusal by either side."""
+    if isinstance(error, SubscriptionDeniedError):
+        who = "an anonymous user" if login.username is None else f"the user {login.username!r}"
+        return f"its ACL does not let {who} read {error}; add that entry"
+    if isinstance(error, MqttConnectError) and getattr(error.rc, "value", None) in _BAD_LOGIN:
+        if login.username is None:
+            return "not authorized: it refused an anonymous login; give a user name and a password"
+        return f"not authorized: it refused the user name {login.username!r} or the password; check both"
+    if isinstance(untrusted := error.__context__, ssl.SSLCertVerificationError):
+        return (
+            f"its TLS certificate is not trusted ({untrusted.verify_message.rstrip('.')}); it must be for "
+            f"{login.host!r}, and signed by {login.ca_file or 'an authority that this system trusts'}"
+        )
+    return None

@@ -1,16 +1,14 @@
-"""Decides which of one neighbour's payloads the controller may see. Time is in the node's ticks."""
+"""Decides which of one neighbour's payloads the DG may see. Time is in the node's ticks.
+
+Theory of operation. The codec refuses what is wrong in a payload by itself. This adds what takes memory. Two
+token buckets, which each tick refills, find a flood: one for all messages, and a smaller one for ignored
+ones. Then only the newest message passes, going by the sender's boot id and sequence number.
+"""
 
 from collections import Counter, deque
-from typing import Literal
 
-from pydantic import ValidationError
+from boltzgrid_node.wire.codec import PROBE, Codec, Numbers, Reason, RefusedError
 
-from boltzgrid_node.wire.bounds import Bounds
-from boltzgrid_node.wire.codec import PROBE, Codec
-
-Reason = Literal["flood", "oversized", "malformed", "non_finite", "out_of_range", "stale"]
-
-MAX_PAYLOAD_BYTES = 2048
 #: A neighbour sends one message a tick. This many leave room for a fast clock, and for catching up.
 MESSAGES_PER_TICK = 4
 #: With nothing accepted for this long, messages that count up are believed over the newest so far.
@@ -23,15 +21,15 @@ _REMEMBERED_BOOTS = 16
 class MessageFilter:
     """`backlog` is how many messages may arrive at once, as they do when TCP gets through again."""
 
-    def __init__(self, codec: Codec, bounds: Bounds, backlog: int) -> None:
-        self._codec, self._bounds = codec, bounds
+    def __init__(self, codec: Codec, backlog: int) -> None:
+        self._codec = codec
         self._backlog = self._allowance = backlog
         self._tolerance = IGNORED_BURST
         self._newest: tuple[str, int] | None = None
         self._last_stale: tuple[str, int] | None = None
         self._boots: deque[str] = deque(maxlen=_REMEMBERED_BOOTS)
         #: The fields of the newest message.
-        self.values: list[float | None] | None = None
+        self.values: Numbers | None = None
         #: The ticks since it came, or since the start; and the most that this has been.
         self.silence = self.longest_silence = 0
         #: Messages accepted, ticks that had a new one, and gaps in the sequence numbers.
@@ -56,18 +54,12 @@ class MessageFilter:
         if self._allowance <= 0 or self._tolerance <= 0:
             return "flood"
         self._allowance -= 1
-        if len(payload) > MAX_PAYLOAD_BYTES:
-            return "oversized"
         if payload == PROBE:
             return None
         try:
             boot, seq, values = self._codec.decode(payload)
-        except ValidationError as error:
-            non_finite = any(finding["type"] == "finite_number" for finding in error.errors())
-            return "non_finite" if non_finite else "malformed"
-        for value, (least, most) in zip(values, self._bounds, strict=True):
-            if value is not None and not least <= value <= most:
-                return "out_of_range"
+        except RefusedError as refused:
+            return refused.reason
         if not self._is_newest(boot, seq):
             self._last_stale = boot, seq
             return "stale"

@@ -1,5 +1,6 @@
 """The MQTT topics of a grid, made from raw names."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
 
@@ -29,3 +30,13 @@ def reading_topic(grid: str, name: str) -> str:
 def setpoint_topic(grid: str, name: str) -> str:
     """The topic on which an external DG commands its device in a testbed."""
     return f"boltzgrid/{topic_level(grid)}/setpoint/{topic_level(name)}"
+
+
+def edge_topics(grid: str, name: str, neighbours: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Those that a DG reads, and those that it writes."""
+    return [edge_topic(grid, n, name) for n in neighbours], [edge_topic(grid, name, n) for n in neighbours]
+
+
+def edge_login(own: str, neighbour: str) -> str:
+    """The user name or client id for one neighbour. No encoded name holds `%%`, so none can equal it."""
+    return f"{own}%%{topic_level(neighbour)}"

@@ -22,8 +22,7 @@ from boltzgrid_broker.launch import write_secret
 from boltzgrid_node.algorithms.registry import PLUGINS
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
 from boltzgrid_node.standalone.config import WATTS_PER, FieldLogin, StandaloneConfig
-from boltzgrid_node.standalone.connections import edge_login
-from boltzgrid_node.wire.topics import edge_topic, status_topic, topic_level
+from boltzgrid_node.wire.topics import edge_login, edge_topic, status_topic, topic_level
 
 #: What one neighbour can add to a status, with the longest name and every count.
 _STATUS_BYTES_PER_EDGE = 768

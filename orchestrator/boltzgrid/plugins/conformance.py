@@ -14,12 +14,12 @@ from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import CRASHED
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
 from boltzgrid_node.control.algorithm import Algorithm, State
-from boltzgrid_node.control.arrays import Flags, Floats, Ints
+from boltzgrid_node.control.arrays import Flags, Ints
 from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.control.link_age import DelayLine
-from boltzgrid_node.dg import Controller
+from boltzgrid_node.dg import DG, Readings
 
 TICKS = 24
 #: The search for random numbers needs no DG on its own, so it can afford to be longer.
@@ -81,7 +81,7 @@ def check_conformance(algorithm: type[Algorithm], tunings: Sequence[Tuning] = ()
                 _batched(algorithm, tunings, steps), _one_by_one(algorithm, tunings, steps), strict=True
             )
             for tick, (batch, nodes) in enumerate(plays):
-                if difference := _difference(algorithm, batch, nodes, steps[tick]):
+                if difference := _difference(batch, nodes, steps[tick]):
                     where = f"at tick {tick} of a trial, {difference}"
                     raise InputError(f"the algorithm {algorithm.name!r} {complaint.format(where)}")
 
@@ -105,11 +105,10 @@ def _fleet(*dgs: int) -> Fleet:
     return fleet
 
 
-def _readings(tick: int, dgs: Ints) -> tuple[Fleet, Floats, Floats]:
-    """The fleet, the loads and the frequency errors."""
+def _readings(tick: int, dgs: Ints) -> Readings:
     fleet = _fleet(*dgs.tolist())
     load = np.concatenate([scenario.loads for scenario in _stage().scenarios])[dgs]
-    return fleet, load * (1 + 0.02 * (tick >= 7) * (dgs % 5)), 0.01 * np.sin(tick + dgs)
+    return Readings(fleet, load * (1 + 0.02 * (tick >= 7) * (dgs % 5)), 0.01 * np.sin(tick + dgs))
 
 
 def _arrivals(tick: int, steps: Ints) -> Flags:
@@ -120,55 +119,57 @@ def _arrivals(tick: int, steps: Ints) -> Flags:
     return arrived
 
 
-def _all_dgs(algorithm: type[Algorithm], tunings: Sequence[Tuning]) -> Controller:
+def _all_dgs(algorithm: type[Algorithm], tunings: Sequence[Tuning]) -> DG:
     layout = _stage()
-    return Controller(algorithm, layout.edges, Constants(tunings, np.diff(layout.first_dg).tolist()))
+    return DG(algorithm, layout.edges, Constants(tunings, np.diff(layout.first_dg).tolist()))
 
 
-def _batched(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> Iterator[Controller]:
+def _batched(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> Iterator[DG]:
     layout = _stage()
-    controller = _all_dgs(algorithm, tunings)
+    dgs = _all_dgs(algorithm, tunings)
     for tick, row in enumerate(steps):
-        controller.crash(row == CRASHED)
-        controller.receive(controller.message[:, layout.opposite], _arrivals(tick, steps))
-        controller.step(*_readings(tick, np.arange(layout.size)), row)
-        yield controller
+        dgs.crash(row == CRASHED)
+        dgs.receive(dgs.outbox[:, layout.opposite], _arrivals(tick, steps))
+        dgs.step(_readings(tick, np.arange(layout.size)), row)
+        yield dgs
 
 
-def _one_by_one(
-    algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints
-) -> Iterator[list[Controller]]:
+def _one_by_one(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> Iterator[list[DG]]:
     layout = _stage()
 
-    def boot(dg: int) -> Controller:
+    def boot(dg: int) -> DG:
         edges = Edges(np.zeros_like(layout.owner[layout.ends_at(dg)]), 1)
-        return Controller(algorithm, edges, Constants([tunings[layout.grid[dg]]], [1]))
+        return DG(algorithm, edges, Constants([tunings[layout.grid[dg]]], [1]))
 
     nodes = [boot(dg) for dg in range(layout.size)]
     for tick, row in enumerate(steps):
         sent, arrived = (
-            np.hstack([node.message for node in nodes])[:, layout.opposite],
+            np.hstack([node.outbox for node in nodes])[:, layout.opposite],
             _arrivals(tick, steps),
         )
         for dg, node in enumerate(nodes):
             if row[dg] == CRASHED and node.started.all():
                 nodes[dg] = boot(dg)
-                nodes[dg].restore([array.astype(float) for array in node.checkpoint()])
-            nodes[dg].receive(sent[:, layout.ends_at(dg)], arrived[layout.ends_at(dg)])
+                nodes[dg].restore([array.flatten() for array in node.checkpoint()])
+            nodes[dg].receive(sent[:, layout.ends_at(dg)].copy(), arrived[layout.ends_at(dg)])
             if row[dg] > 0:
-                node.step(*_readings(tick, np.array([dg])))
+                node.step(_readings(tick, np.array([dg])))
         yield nodes
 
 
-def _difference(algorithm: type[Algorithm], batch: Controller, nodes: list[Controller], steps: Ints) -> str:
-    sent, running = np.hstack([node.message for node in nodes]), steps > 0
+def _difference(batch: DG, nodes: list[DG], steps: Ints) -> str:
+    sent, running = np.hstack([node.outbox for node in nodes]), steps > 0
     pairs = [("a set-point", np.hstack([node.setpoint for node in nodes]), batch.setpoint, running)]
-    for name, alone, together in zip(algorithm.fields, sent, batch.message, strict=True):
-        pairs.append((f"the field {name!r}", alone, together, running[_stage().owner]))
+    sending, ends = np.hstack([node.sending for node in nodes]), running[_stage().owner]
+    pairs.append(("a flag of should_send", 1.0 * sending, 1.0 * batch.sending, ends))
+    pairs += [
+        (f"the field {name!r}", sent[rows], batch.outbox[rows], ends)
+        for name, rows in batch.format.rows.items()
+    ]
     for what, alone, together, counts in pairs:
         wrong = np.flatnonzero(counts & ~np.isclose(alone, together, rtol=1e-9, atol=1e-12, equal_nan=True))
         if len(wrong):
-            return f"{what} is {alone[wrong[0]]:.9g} against {together[wrong[0]]:.9g}"
+            return f"{what} is {alone.flat[wrong[0]]:.9g} against {together.flat[wrong[0]]:.9g}"
     return ""
 
 
@@ -189,16 +190,18 @@ def _play(
     generators, outputs, draw = SharedGenerators(algorithm), [], None
     states, steps = generators.states(), np.ones((ticks + len(LATE_AGES), _stage().size), np.int64)
     with suppress(AlgorithmError):  # It need not be made for every age.
-        for tick, controller in enumerate(_batched(algorithm, tunings, steps)):
+        for tick, dgs in enumerate(_batched(algorithm, tunings, steps)):
             # NaN has many bit patterns.
-            outputs.append(np.nan_to_num(np.append(controller.setpoint, controller.message)).tobytes())
+            outputs.append(
+                np.nan_to_num(np.concatenate([dgs.setpoint, dgs.outbox, dgs.sending], axis=None)).tobytes()
+            )
             if draw is None and generators.states() != states:
                 draw = tick
-            for name, value in _attributes(controller.algorithm):
+            for name, value in _attributes(dgs.algorithm):
                 if isinstance(value, GENERATORS):
                     raise _random(algorithm, f"keeps a generator of random numbers in self.{name}")
             if ticks <= tick + 1 < len(steps):
-                controller.age = np.full_like(controller.age, LATE_AGES[tick + 1 - ticks])
+                dgs.age = np.full_like(dgs.age, LATE_AGES[tick + 1 - ticks])
     return outputs, draw
 
 
@@ -214,11 +217,11 @@ def _check_first_tick(algorithm: type[Algorithm], tunings: Sequence[Tuning]) -> 
     """An overlooked NaN would otherwise pass for divergence, and hide every other fault."""
     layout, finite = _stage(), []
     for heard in (np.nan, 1.0):
-        controller = _all_dgs(algorithm, tunings)
-        controller.heard[:] = heard
-        controller.step(*_readings(0, np.arange(layout.size)))
-        _check_arrays(controller.algorithm)
-        finite.append(np.isfinite(controller.setpoint).all())
+        dgs = _all_dgs(algorithm, tunings)
+        dgs.heard[:] = heard
+        dgs.step(_readings(0, np.arange(layout.size)))
+        _check_arrays(dgs.algorithm)
+        finite.append(np.isfinite(dgs.setpoint).all())
     if finite[1] and not finite[0]:
         raise InputError(
             f"the algorithm {algorithm.name!r} gives NaN as a set-point before its first message: "
@@ -236,18 +239,18 @@ def _check_arrays(algorithm: Algorithm) -> None:
             )
     for name in algorithm.checkpointed:
         value = vars(algorithm).get(name)
-        if not (isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == float):
-            raise InputError(f"{place} checkpoints {name!r}; `start` must make it a flat array of floats")
+        if not (isinstance(value, np.ndarray) and value.dtype == float):
+            raise InputError(f"{place} checkpoints {name!r}; `start` must make it an array of floats")
 
 
 def _check_state(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints) -> None:
     """State outside arrays may show only long after a trial has ended, so look for it directly."""
     first = None
-    for controller in _batched(algorithm, tunings, steps):
-        _check_arrays(controller.algorithm)
+    for dgs in _batched(algorithm, tunings, steps):
+        _check_arrays(dgs.algorithm)
         others = {
             name: _contents(value)
-            for name, value in _attributes(controller.algorithm)
+            for name, value in _attributes(dgs.algorithm)
             if not isinstance(value, np.ndarray)
         }
         first = first or others

@@ -9,7 +9,6 @@ from boltzgrid.analysis.observer import Observer, Summary
 from boltzgrid.scenario.events import Fault
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.driver import Driver
-from boltzgrid.virtual.transit import Transit
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
 from boltzgrid.world.world import World
@@ -54,7 +53,7 @@ class Batch:
 
     def run(self, watch: Callable[[Stretch, Scores], None] | None = None) -> Iterator[int]:
         """Yield each grid as it ends, which is the moment to ask `observer` for its summary."""
-        world, transit = self.driver.world, Transit(self.layout)
+        world = self.driver.world
         running = np.ones(len(self.bound), bool)
         while running.any():
             tick = world.planned_ticks
@@ -62,10 +61,9 @@ class Batch:
             if self._open_ended[running].any():
                 stop = min(stop, tick - tick % CHECK_EVERY_TICKS + CHECK_EVERY_TICKS)
             stretch = world.plan(stop)
-            transit.route(stretch)
             # An algorithm that diverges is a result, which the summary reports.
             with np.errstate(all="ignore"):
-                for _ in self.driver.play(stretch, transit.longest_delay):
+                for _ in self.driver.play(stretch):
                     pass
                 scores = self.observer.absorb(stretch)
                 if watch is not None:

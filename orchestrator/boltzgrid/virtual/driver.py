@@ -1,4 +1,4 @@
-"""Steps all DGs together through planned stretches, with a ring buffer in place of the broker."""
+"""Steps all DGs together through planned stretches, in lockstep, with a ring buffer for the broker."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,10 +7,12 @@ import numpy as np
 
 from boltzgrid.errors import RunError
 from boltzgrid.scenario.limits import check_length, longest_delay_ticks
+from boltzgrid.virtual.transit import Transit
+from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
-from boltzgrid_node.dg import Controller
+from boltzgrid_node.dg import DG, Readings
 
 
 @contextmanager
@@ -30,39 +32,58 @@ class Driver:
         for scenario in self._distinct:
             check_length(scenario)
         with _failing_the_run():
-            self.controller = Controller(layout.algorithm, layout.edges, layout.constants, layout.ramps)
-        #: What each end sent in each of the last ticks: fields, then tick modulo the ring's size, then ends.
-        #: A spare slot follows the ring. It has what each end last heard, for when nothing arrives.
-        self._sent = np.zeros((len(layout.algorithm.fields), 2, len(layout.edges)))
+            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps)
+        self._transit = Transit(layout)
+        #: What each end sent in each of the last ticks: numbers, then tick modulo the ring's size, then ends.
+        self._sent = np.zeros((self.dg.format.width, 1, len(layout.edges)))
 
-    def play(self, stretch: Stretch, longest_delay: int) -> Iterator[int]:
-        """Run the ticks of a stretch whose `used` is known, and yield each row as it is done."""
-        world, controller, fleet, steps = self.world, self.controller, stretch.conditions.fleet, stretch.steps
-        self._reserve(longest_delay, stretch.start)
-        ring, slots, ends = self._sent, self._sent.shape[1] - 1, len(world.layout.edges)
-        flat_ring, arrived = ring.reshape(len(ring), -1), stretch.used != NONE
-        # Numpy divides by one number several times faster than it takes the remainder.
-        sent_from = world.layout.opposite + (stretch.used - stretch.used // slots * slots) * ends
-        source = np.where(arrived, sent_from, slots * ends + np.arange(ends))
+    def play(self, stretch: Stretch, recorded_delay: int | None = None) -> Iterator[int]:
+        """Run a stretch, and yield each row as it is done.
+
+        With a `recorded_delay`, the longest of a record, the stretch already has that record's `used`.
+        """
+        whole, transit = slice(0, len(stretch.ticks)), self._transit
         with _failing_the_run():
-            for row, tick in enumerate(stretch.ticks.tolist()):
-                if steps is not None and (crashed := steps[row] == CRASHED).any():
-                    controller.crash(crashed)
-                # The same as `controller.receive`, whose masked copy takes twice as long.
-                ring[:, slots] = controller.heard
-                flat_ring.take(source[row], axis=1, out=controller.heard, mode="clip")
-                controller.fresh |= arrived[row]
-                controller.step(fleet, *world.sense(stretch, row), None if steps is None else steps[row])
-                ring[:, tick % slots] = controller.message
-                world.act(stretch, row, controller.setpoint)
-                yield row
+            if recorded_delay is None:
+                transit.open(stretch)
+            self._reserve(recorded_delay or transit.longest_delay, stretch.start)
+            if recorded_delay is not None:
+                yield from self._play(stretch, whole)
+            elif not self.dg.may_withhold:  # Then all messages can be routed ahead, which is far quicker.
+                transit.post(stretch, whole)
+                transit.collect(stretch, whole)
+                yield from self._play(stretch, whole)
+            else:
+                for row in range(whole.stop):
+                    transit.collect(stretch, one := slice(row, row + 1))
+                    yield from self._play(stretch, one)
+                    fate = stretch.fate[row]
+                    fate[~self.dg.sending[self.world.layout.opposite] & (fate != UNSENT)] = UNSENT
+                    transit.post(stretch, one)
+
+    def _play(self, stretch: Stretch, rows: slice) -> Iterator[int]:
+        world, dg, steps, used, ring = self.world, self.dg, stretch.steps, stretch.used[rows], self._sent
+        flat_ring, (_, slots, ends) = ring.reshape(len(ring), -1), ring.shape
+        # Numpy divides by one number several times faster than it takes the remainder.
+        sources = world.layout.opposite + (used - used // slots * slots) * ends
+        for row, source, arrived in zip(range(rows.start, rows.stop), sources, used != NONE, strict=True):
+            if steps is not None and (crashed := steps[row] == CRASHED).any():
+                dg.crash(crashed)
+            dg.receive(flat_ring.take(source, axis=1, mode="clip"), arrived)
+            dg.step(
+                Readings(stretch.conditions.fleet, *world.sense(stretch, row)),
+                None if steps is None else steps[row],
+            )
+            ring[:, (stretch.start + row) % slots] = dg.outbox
+            world.act(stretch, row, dg.setpoint)
+            yield row
 
     def _reserve(self, delay: int, tick: int) -> None:
         """Make the ring hold `delay` ticks. It grows to its full size at once, since growing takes a copy."""
-        fields, slots_and_spare, ends = self._sent.shape
-        if delay > (slots := slots_and_spare - 1):
+        width, slots, ends = self._sent.shape
+        if delay > slots:
             more_slots = max(delay, *map(longest_delay_ticks, self._distinct))
             kept = np.arange(tick - slots, tick)
-            larger = np.zeros((fields, more_slots + 1, ends))
+            larger = np.zeros((width, more_slots, ends))
             larger[:, kept % more_slots] = self._sent[:, kept % slots]
             self._sent = larger

@@ -26,14 +26,13 @@ from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid.virtual.batch import stretch_ticks
 from boltzgrid.virtual.driver import Driver
-from boltzgrid.virtual.transit import Transit
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import DROPPED, LOST, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.algorithms.registry import ALGORITHMS, label
 from boltzgrid_node.control.constants import Tuning
-from boltzgrid_node.dg import Controller
+from boltzgrid_node.dg import DG
 
 #: Less than this is rounding.
 FAITHFUL = 1e-9
@@ -83,7 +82,7 @@ class Replay:
             if self._has_messages:
                 self._read_messages()
 
-    def steps(self) -> Iterator[tuple[int, Controller]]:
+    def steps(self) -> Iterator[tuple[int, DG]]:
         """Each tick, with the controller of all DGs as it is after that tick."""
         if self.damage is not None:
             raise self.damage
@@ -133,22 +132,18 @@ class Replay:
         found = _differences({key: summary[key] for key in keys}, replayed, "summary")
         return max(found, key=lambda difference: difference.max_difference, default=Difference())
 
-    def _play(self) -> Iterator[tuple[Stretch, int, Controller]]:
-        driver, transit = Driver(World(self.layout)), Transit(self.layout)
+    def _play(self) -> Iterator[tuple[Stretch, int, DG]]:
+        driver = Driver(World(self.layout))
         while (tick := driver.world.planned_ticks) < self.ticks:
             stretch = driver.world.plan(min(tick + stretch_ticks(self.layout), self.ticks))
             rows = slice(tick, stretch.stop)
             stretch.steps = None if (self._steps[rows] == 1).all() else self._steps[rows]
             if self._has_messages:
                 stretch.fate, stretch.used = self._fate[rows], self._used[rows]
-            else:
-                transit.route(stretch)
             if self._missed is not None:
                 stretch.late, stretch.missed = self._late[rows], self._missed[rows]
-            for row in driver.play(
-                stretch, self._longest_delay if self._has_messages else transit.longest_delay
-            ):
-                yield stretch, row, driver.controller
+            for row in driver.play(stretch, self._longest_delay if self._has_messages else None):
+                yield stretch, row, driver.dg
 
     def _read_messages(self) -> None:
         log = self.result.table(MESSAGES, ["fate", "delay_ticks", "late", "used_tick"])

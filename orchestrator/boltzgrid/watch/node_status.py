@@ -6,9 +6,9 @@ from typing import Protocol
 
 from pydantic import ValidationError
 
+from boltzgrid_node.control.message import MAX_COUNT
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.standalone.status import Reading, Status
-from boltzgrid_node.wire.codec import MAX_COUNT
 from boltzgrid_node.wire.topics import status_topic
 
 MAX_STATUS_BYTES = 2**20

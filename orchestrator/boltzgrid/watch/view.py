@@ -1,4 +1,4 @@
-"""Puts the roll on the dashboard. What is not known at this moment is a gap, never the last value."""
+"""Puts the statuses on the dashboard. What is not known at this moment is a gap, never the last value."""
 
 import math
 from collections import deque
