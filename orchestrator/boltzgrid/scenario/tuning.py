@@ -83,7 +83,11 @@ class _UsualUnits:
         in_use = np.where(power > 0, fitness >= marginal, fitness <= marginal) & (weights > 0)
         apart = np.abs(fitness - marginal)
         nearest_other = apart[(apart > 1e-9 * abs(marginal)) & (weights > 0)].min(initial=np.inf)
-        least_reach = _IN_USE_TIMES * max(_quantile(apart, weights * in_use, 0.8997), nearest_other)
+        # Where a unit is large beside the demand, a single slice of it spans more than all that is in use.
+        one_slice = np.median(-np.diff(fitness[:, (apart == 0).any(axis=0)], axis=0), axis=0).max()
+        least_reach = _IN_USE_TIMES * max(
+            _quantile(apart, weights * in_use, 0.8997), nearest_other, one_slice
+        )
         ladder = np.sort(np.append(apart[weights > 0], [0.0, np.inf]))
         reaches = np.maximum(_GAP * ladder[:-1], least_reach)
         reach = np.inf if count_all else reaches[np.argmax(ladder[1:] >= reaches)]
