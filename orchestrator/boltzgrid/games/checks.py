@@ -1,15 +1,19 @@
 """Checks of what users pass in. Each returns the value in the form that the rest of the package uses."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzgrid.errors import InputError
-from boltzgrid_node.control.arrays import Floats
+from boltzgrid_node.control.arrays import Floats, Ints
+from boltzgrid_node.control.edges import Edges
 
 SIMPLEX_TOLERANCE = 1e-6
 MOST_RECORDED_VALUES = 50_000_000  # 400 MB
+#: Undirected edges, as pairs of strategies numbered from 0.
+Graph = Iterable[Sequence[int]]
 
 
 def finite(name: str, value: ArrayLike) -> Floats:
@@ -78,6 +82,24 @@ def times(value: ArrayLike) -> Floats:
     if array.ndim != 1 or array[0] < 0 or array[-1] == 0 or (np.diff(array) <= 0).any():
         raise InputError("times must be a list that rises from 0 or later, such as numpy.linspace(0, 10)")
     return array
+
+
+def edge_ends(graph: Graph, size: int) -> tuple[Edges, Ints]:
+    """Both ends of every edge, and the strategy that each end faces. A repeated edge counts once."""
+    try:
+        pairs = [(one, other) for one, other in graph]
+    except (TypeError, ValueError):
+        raise InputError("graph must be a list of pairs of strategies, such as [(0, 1), (1, 2)]") from None
+    if not pairs:
+        raise InputError("graph has no edges: list some (an iterator is empty once it has been used)")
+    for index, pair in enumerate(pairs):
+        for strategy in pair:
+            whole(f"each strategy in graph[{index}]", strategy, least=0, most=size - 1)
+        if pair[0] == pair[1]:
+            raise InputError(f"graph[{index}] joins {pair[0]} to itself: leave it out, as that is implied")
+    ends = np.array(pairs, dtype=np.int64)
+    owner, neighbour = np.unique(np.concatenate([ends, ends[:, ::-1]]), axis=0).T
+    return Edges(owner, size), neighbour
 
 
 def empty_record(*shape: int) -> Floats:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzgrid.games import checks
+from boltzgrid.games.checks import Graph
 from boltzgrid.games.fields import VectorField
 from boltzgrid.games.game import Game, one_population
-from boltzgrid.games.graph import Graph, edge_ends
 from boltzgrid_node.control import terms
 from boltzgrid_node.control.arrays import Floats
 from boltzgrid_node.control.edges import Edges
@@ -75,7 +75,7 @@ def bbdrd_terms(game: Game, graph: Graph, shares: ArrayLike, *, alpha: float, ta
 class _System:
     def __init__(self, game: Game, graph: Graph, alpha: float, tau: float) -> None:
         self.game = one_population(game)
-        self.edges, self.neighbour = edge_ends(graph, self.game.size)
+        self.edges, self.neighbour = checks.edge_ends(graph, self.game.size)
         self.alpha = checks.positive("alpha", alpha)
         self.tau = checks.positive("tau", tau)
 

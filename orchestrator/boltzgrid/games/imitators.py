@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from boltzgrid.errors import InputError
 from boltzgrid.games import checks
+from boltzgrid.games.checks import Graph
 from boltzgrid.games.fields import Trajectory
 from boltzgrid.games.game import Game, one_population
-from boltzgrid.games.graph import Graph, edge_ends
 from boltzgrid_node.control.arrays import Floats, Ints
 
 MOST_AGENTS = 1_000_000
@@ -30,7 +30,7 @@ def imitation(
     Gives `shares[time, run, strategy]`. As `agents` grows, a run tends to `distributed_replicator`.
     """
     population = one_population(game)
-    edges, target = edge_ends(graph, population.size)
+    edges, target = checks.edge_ends(graph, population.size)
     source = edges.owner
     agents = checks.whole("agents", agents, most=MOST_AGENTS)
     initial = _seat(checks.shares("start", start, population.size), agents)

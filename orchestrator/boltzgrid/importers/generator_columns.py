@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from dataclasses import dataclass
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import listing
@@ -43,13 +42,6 @@ _NO_BEARING = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Columns:
-    position: dict[str, int]  # By role: a key of _HEADINGS.
-    unit: str | None
-    unused: list[str]
-
-
 def find_header(rows: list[Row]) -> int | None:
     """The first of the rows that name the most roles."""
     scores = [len({_split(cell)[0] for cell in row.cells} - {None}) for row in rows]
@@ -57,7 +49,8 @@ def find_header(rows: list[Row]) -> int | None:
     return best if scores[best] else None
 
 
-def identify_columns(table: Table) -> Columns:
+def identify_columns(table: Table) -> tuple[dict[str, int], str | None, list[str]]:
+    """The column of each role in `_HEADINGS` that has one, the unit of power, and the unused headings."""
     position: dict[str, int] = {}
     names: list[int] = []
     unused: list[int] = []
@@ -101,7 +94,7 @@ def identify_columns(table: Table) -> Columns:
     if names:
         position["name"] = names[0]
     power_unit = next((POWER_UNITS[unit] for unit in power_units), None)
-    return Columns(position, power_unit, [table.header[c] for c in unused + names[1:] if table.header[c]])
+    return position, power_unit, [table.header[c] for c in unused + names[1:] if table.header[c]]
 
 
 def _split(heading: str) -> tuple[str | None, str]:

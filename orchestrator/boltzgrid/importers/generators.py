@@ -17,15 +17,14 @@ def read_generators(path: Path) -> dict[str, Any]:
     """A scenario of `notes` and `generators`, with `unit` and `demand` if the table gives them."""
     table = read_table(path, find_header, _EXAMPLE, most_rows=2 * MAX_GENERATORS)  # With room for comments.
     check_fleet_size(len(table.rows), path)
-    columns = identify_columns(table)
-    position = columns.position
+    position, unit, unused = identify_columns(table)
     if "p_max" not in position:
         raise InputError(f"{path}: there is no column p_max. A full header is: {_EXAMPLE}")
     costs = position.keys() & {"factor", *_COEFFICIENTS}
     if costs <= {"c0"} or {"factor"} < costs:
         raise InputError(f"{path}: give the costs either in columns c2, c1 and c0, or in a column factor.")
 
-    notes = [f"Columns not used: {listing(columns.unused)}."] if columns.unused else []
+    notes = [f"Columns not used: {listing(unused)}."] if unused else []
     if lines := sorted(row.line for row in table.skipped if any(map(readings, row.cells))):
         notes.append(f"Skipped as comments or totals: line{'s' * (len(lines) > 1)} {listing(lines)}.")
     names = _names(table, position)
@@ -40,8 +39,8 @@ def read_generators(path: Path) -> dict[str, Any]:
     check_fleet_size(len(generators), path)
 
     scenario: dict[str, Any] = {"notes": notes, "generators": generators}
-    if columns.unit:
-        scenario["unit"] = columns.unit
+    if unit:
+        scenario["unit"] = unit
     loads, total = _demand(table, position, generators, notes)
     if loads is not None:
         orphaned = math.fsum(load for load, runs in zip(loads, running, strict=True) if not runs)

@@ -8,14 +8,7 @@ import numpy as np
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import read_text
-from boltzgrid.importers.matlab_values import (
-    CONTINUED,
-    Matrix,
-    Unsupported,
-    Variables,
-    evaluate,
-    subscripts,
-)
+from boltzgrid.importers.matlab_values import CONTINUED, Matrix, Unsupported, Variables, evaluate, subscripts
 
 NEEDED = ("bus", "gen", "branch", "gencost", "dcline")
 

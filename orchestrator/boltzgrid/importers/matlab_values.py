@@ -75,7 +75,10 @@ class Variables(dict[str, Matrix]):
 
 
 def evaluate(text: str, variables: Variables) -> Matrix:
-    return _Parser(text, variables).whole()
+    parser = _Parser(text, variables)
+    value = parser.expression()
+    parser.expect("")
+    return value
 
 
 def subscripts(text: str, matrix: Matrix, variables: Variables) -> list[NDArray[np.intp]]:
@@ -105,11 +108,6 @@ class _Parser:
     def expect(self, token: str) -> None:
         if (found := self.take()) != token:
             raise Unsupported(f"{found!r} is not understood here" if found else f"{token!r} is missing")
-
-    def whole(self) -> Matrix:
-        value = self.expression()
-        self.expect("")
-        return value
 
     def expression(self, above: int = 0) -> Matrix:
         count = self.variables.count

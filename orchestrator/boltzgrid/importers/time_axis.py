@@ -7,13 +7,7 @@ import numpy as np
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.table import Row, Table, key, readings, words
-from boltzgrid.importers.timestamps import (
-    DAY,
-    Seconds,
-    clock_shifts,
-    parse_stamps,
-    undo_clock_changes,
-)
+from boltzgrid.importers.timestamps import DAY, Seconds, clock_shifts, parse_stamps, undo_clock_changes
 
 _STAMP_WORDS = {"time", "t", "timestamp", "datetime", "date", "elapsed", "snapshot"}
 _STAMP_WORDS |= {"datum", "zeit", "uhrzeit"}
