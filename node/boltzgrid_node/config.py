@@ -2,12 +2,13 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import Cost, Number
+from boltzgrid_node.values import Positive
 
 PASSWORD_VARIABLE = "BOLTZGRID_BROKER_PASSWORD"
 
@@ -51,7 +52,7 @@ class DgConfig(Settings):
     p_max: Number
     cost: Cost
     #: In power per second. Secondary control waits for a unit that is held back by it.
-    ramp_per_s: Annotated[Number, Field(gt=0)] | None = None
+    ramp_per_s: Positive | None = None
     algorithm: str = "bbdrd"
     plugin: Path | None = None
     tuning: Tuning

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import Observer
+from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size
 from boltzgrid.record.result import Result
@@ -21,7 +22,9 @@ Progress = Callable[[Observer, int | None], None]
 
 
 def as_scenario(scenario: Scenario | str | Path) -> Scenario:
-    return scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    tried_algorithm(scenario)
+    return scenario
 
 
 def simulate(

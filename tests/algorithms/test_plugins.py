@@ -9,8 +9,20 @@ import sys
 import numpy as np
 import pytest
 
-from boltzgrid import Algorithm, InputError, RunError, load_plugin, replay, run, simulate
-from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid import (
+    Algorithm,
+    InputError,
+    Replay,
+    RunError,
+    load_plugin,
+    margin,
+    replay,
+    run,
+    simulate,
+    sweep,
+)
+from boltzgrid.field.deployment import write_field_deployment
+from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.virtual.batch import summarise
 from boltzgrid_node.algorithms.registry import ALGORITHMS, BUILT_IN, PLUGINS
 from support import PAPER_OPTIMUM, ROOT, boltzgrid, paper, setpoints, summary_of, undisturbed
@@ -76,13 +88,17 @@ def test_a_node_loads_a_plugin_with_no_heavy_import():
     assert not {"pyarrow", "scipy", "plotly"} & set(modules)
 
 
-def test_an_entry_point_needs_no_option(tmp_path):
-    variant(tmp_path, {})
-    (metadata := tmp_path / "mine-1.0.dist-info").mkdir()
+def install(folder, changes):
+    variant(folder, changes)
+    (metadata := folder / "mine-1.0.dist-info").mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 1.0\n")
     (metadata / "entry_points.txt").write_text(
         "[boltzgrid.algorithms]\nprice-flows = mine:PriceFlows\nbroken = absent:Thing\n"
     )
+
+
+def test_an_entry_point_needs_no_option(tmp_path):
+    install(tmp_path, {})
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     done = boltzgrid("run", *CHOSEN, "--set", "duration_s=0.2", "--json", cwd=tmp_path, env=env)
     assert done.returncode == 0 and "price-flows@" in done.stdout
@@ -250,6 +266,45 @@ def test_every_command_tries_the_runs_own_parameters(command, tmp_path):
     assert command[0] != "sweep" or "(at controller.noise=2)" in done.stderr
 
 
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder whose packages count as installed."""
+    monkeypatch.syspath_prepend(tmp_path)
+    yield tmp_path
+    sys.modules.pop("mine", None)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda scenario, _: simulate(scenario),
+        lambda scenario, _: run(scenario),
+        lambda scenario, _: sweep(scenario),
+        lambda scenario, _: margin(scenario, within_s=1),
+        write_field_deployment,
+    ],
+    ids=["simulate", "run", "sweep", "margin", "field"],
+)
+def test_every_function_finds_an_entry_point_and_tries_the_runs_own_parameters(start, site):
+    install(site, noisy(f"(self.noise > 1) * {FRESH}"))
+    with pytest.raises(InputError, match="a seed would not decide its runs"):
+        start(paper(controller__algorithm="price-flows", controller__noise=2), site / "out")
+
+
+def test_an_entry_point_that_fails_its_first_trial_is_refused_every_time(site):
+    install(site, noisy("power.mean()"))
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"mine\.py: .*on its own"):
+            simulate(paper(controller__algorithm="price-flows"))
+
+
+def test_a_replay_finds_an_entry_point(site):
+    install(site, {})
+    result = simulate(paper(controller__algorithm="price-flows", duration_s=0.2))
+    del ALGORITHMS["price-flows"], PLUGINS["price-flows"]
+    assert Replay(result).compare().max_difference == 0
+
+
 @pytest.mark.parametrize("gain", [1e-300, 0.4, 50, 1e9, 1e308])
 def test_an_honest_plugin_passes_with_any_gain(gain):
     load_plugin(TUTORIAL)
@@ -269,6 +324,6 @@ def test_a_further_value_gets_a_short_trial_and_a_known_one_none(tmp_path):
     counts = []
     for gain in (0.1, 0.2, 0.2, 0.1):
         steps.clear()
-        algorithm_of(paper(controller__algorithm="price-flows", controller__gain=gain))
+        tried_algorithm(paper(controller__algorithm="price-flows", controller__gain=gain))
         counts.append(len(steps))
     assert counts[0] > 1000 and 0 < counts[1] < 60 and counts[2:] == [0, 0]

@@ -24,15 +24,15 @@ def test_published_profiles_load_as_they_are(shared):
         header, *rows = csv.reader(path.read_text().splitlines(), delimiter=separator)
         for column in range(first, len(header)):
             profile = read_profile(path, header[column])
-            assert profile.values.tolist() == [float(row[column]) for row in rows]
-            assert profile.times_s.tolist() == [step * index for index in range(len(rows))]
+            assert profile["values"] == [float(row[column]) for row in rows]
+            assert profile["times_s"] == tuple(step * index for index in range(len(rows)))
 
 
 def test_however_it_is_saved_a_series_reads_the_same(write, resave):
     path = write(resave(SERIES))
-    assert read_profile(path, "load").times_s.tolist() == [0, 900, 1800]
-    assert read_profile(path, "load").values.tolist() == [1.125, -0.5, 1200]
-    assert read_profile(path, "pv").values.tolist() == [0.0015, 0, 2]
+    assert read_profile(path, "load")["times_s"] == (0, 900, 1800)
+    assert read_profile(path, "load")["values"] == [1.125, -0.5, 1200]
+    assert read_profile(path, "pv")["values"] == [0.0015, 0, 2]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_however_it_is_saved_a_series_reads_the_same(write, resave):
 )
 def test_ways_to_write_half_an_hour(write, header, stamps):
     profile = read_profile(write(series(header, stamps)), None)
-    assert (profile.times_s.tolist(), profile.values.tolist()) == ([0, 1800], [0, 1])
+    assert (profile["times_s"], profile["values"]) == ((0, 1800), [0, 1])
 
 
 @pytest.mark.parametrize("zone", ["Europe/Madrid", "Europe/Dublin", "America/Denver", "Australia/Adelaide"])
@@ -69,22 +69,22 @@ def test_local_times_give_true_elapsed_time_over_both_clock_changes(write, zone,
     start, count = datetime(2023, 3, 1, tzinfo=UTC), 255 * 1440 // minutes
     local = [(start + timedelta(minutes=minutes * n)).astimezone(ZoneInfo(zone)) for n in range(count)]
     profile = read_profile(write(series("time", [f"{at:%d.%m.%Y %H:%M}" for at in local[::order]])), None)
-    assert np.array_equal(profile.times_s, np.arange(count) * 60 * minutes)
-    assert np.array_equal(profile.values, np.arange(count)[::order])
-    assert len(profile.notes) == 2
+    assert np.array_equal(profile["times_s"], np.arange(count) * 60 * minutes)
+    assert np.array_equal(profile["values"], np.arange(count)[::order])
+    assert len(profile["notes"]) == 2
 
 
 @pytest.mark.parametrize(("day", "periods"), [("2024-03-31", 46), ("2024-10-27", 50)])
 def test_numbered_periods_run_on_through_a_clock_change(write, day, periods):
     after = datetime.fromisoformat(day).date() + timedelta(days=1)
     stamps = [f"{day},{n + 1}" for n in range(periods)] + [f"{after},1"]
-    assert set(np.diff(read_profile(write(series("date,period", stamps)), None).times_s)) == {1800}
+    assert set(np.diff(read_profile(write(series("date,period", stamps)), None)["times_s"])) == {1800}
 
 
 def test_a_missing_hour_on_an_ordinary_night_stays_a_gap(write):
     profile = read_profile(write(series("time", [f"2024-05-05 0{hour}:00" for hour in (0, 1, 3, 4)])), None)
-    assert profile.times_s.tolist() == [0, 3600, 10800, 14400]
-    assert "1 of the steps are longer" in profile.notes[0]
+    assert profile["times_s"] == (0, 3600, 10800, 14400)
+    assert "1 of the steps are longer" in profile["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_refusals_name_the_cause(write, text, column, message):
 
 def test_a_unit_in_the_heading_or_below_it_is_reported(write):
     path = write("time,load (kW),pv,scale\ns,,MW,-\n0,1,2,3\n")
-    assert [read_profile(path, name).unit for name in ("load (kW)", "pv", "scale")] == ["kW", "MW", None]
+    assert [read_profile(path, name)["unit"] for name in ("load (kW)", "pv", "scale")] == ["kW", "MW", None]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_file_is_parsed_once_until_it_changes(write, monkeypatch):
     calls, read_table = [], profiles.read_table
     monkeypatch.setattr(profiles, "read_table", lambda *given: calls.append(given) or read_table(*given))
     path = write(SERIES)
-    assert [read_profile(path, name).values[-1] for name in ("load", "pv")] == [1200, 2]
+    assert [read_profile(path, name)["values"][-1] for name in ("load", "pv")] == [1200, 2]
     assert len(calls) == 1
     write(SERIES.replace("1200", "7"))
-    assert read_profile(path, "load").values[-1] == 7
+    assert read_profile(path, "load")["values"][-1] == 7

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components, shortest_path
 
 from boltzgrid import InputError, Scenario
-from boltzgrid.scenario.graph import Graph, components
-from boltzgrid.scenario.loading import validate
+from boltzgrid.scenario.graph import Graph, components, diameter
 from boltzgrid.scenario.overrides import parse_assignment
+from boltzgrid.scenario.schema import validate
 from random_grids import random_grid, random_storm
 from support import THREE_UNITS, paper
 
@@ -115,3 +115,17 @@ def test_components_agree_with_scipy(seed):
     )
     found = components(60, first, second)
     assert ((found[:, None] == found) == (expected[:, None] == expected)).all()
+
+
+def test_the_diameter_is_measured_from_the_last_dg_that_a_search_meets():
+    """Another choice among equally far DGs would change the launch constants."""
+    random = np.random.default_rng(1)
+    for size in random.integers(2, 40, 300):
+        names = [f"G{i}" for i in range(size)]
+        edges = [(names[i], names[random.integers(i)]) for i in range(1, size)]
+        edges += [tuple(random.choice(names, 2, replace=False)) for _ in range(size // 2)]
+        pairs = Graph(edges=edges).pairs(names)
+        links = coo_array((np.ones(len(pairs)), pairs.T), shape=(size, size))
+        links = (links + links.T).tocsr().sorted_indices()
+        farthest = breadth_first_order(links, 0, return_predecessors=False)[-1]
+        assert diameter(size, pairs) == shortest_path(links, indices=farthest).max()

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.devices.base import Device, Measurement
 from boltzgrid_node.devices.physics import follow
-
-NonNegative = Annotated[Number, Field(ge=0)]
+from boltzgrid_node.values import NonNegative, Positive
 
 
 class SimulatedConfig(BaseModel):
@@ -23,7 +22,7 @@ class SimulatedConfig(BaseModel):
     load_steps: list[tuple[NonNegative, Number]] = []
     available_w: NonNegative | None = None
     output_w: Number = 0.0
-    frequency_hz: Annotated[Number, Field(gt=0)] | None = None
+    frequency_hz: Positive | None = None
     lag_s: NonNegative = 0.05
 
     def device(self) -> Device:

@@ -10,14 +10,12 @@ from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
 from boltzgrid_node.hosts import bare_host
+from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
 
 Unit = Literal["W", "kW", "MW", "GW"]
 WATTS_PER: dict[str, float] = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
 #: The rate at which the integrator leaks its excess, over the loop's gain.
 SECONDARY_LEAK = 0.01
-
-Name = Annotated[str, Field(min_length=1, max_length=64)]
-Positive = Annotated[Number, Field(gt=0)]
 
 
 class FieldLogin(BrokerLogin):
@@ -55,7 +53,7 @@ class FieldTuning(Tuning):
     stiffness: Positive
     alpha: Positive | None = None
     slowest_ramp: Positive | None = None
-    tau: list[tuple[Annotated[Number, Field(ge=0)], Positive]] = []
+    tau: list[tuple[NonNegative, Positive]] = []
     parameters: dict[str, Positive] = {}
 
     @field_validator("tau", mode="before")
@@ -111,10 +109,7 @@ class StandaloneConfig(DgConfig):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.p_min > self.p_max:
-            raise ValueError(f"p_min: {self.p_min:g} is above p_max = {self.p_max:g}; lower it")
-        if self.cost.factor is not None and self.p_max <= 0:
-            raise ValueError("p_max: a cost factor needs it above 0; raise it, or use { c2, c1, c0 }")
+        check_generator(self.p_min, self.p_max, self.cost)
         if len({self.name, *self.neighbours}) <= len(self.neighbours):
             raise ValueError("neighbours: list each one once, and not this DG itself")
         if len(self.neighbours) >= self.tuning.fleet_size:

@@ -4,21 +4,19 @@ import logging
 import os
 import stat
 import tomllib
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from boltzgrid_node.algorithms.registry import ALGORITHMS, find_algorithm
 from boltzgrid_node.config import PASSWORD_VARIABLE, Settings
+from boltzgrid_node.explain import explain
 from boltzgrid_node.standalone.config import FieldLogin, ObserverConfig, StandaloneConfig
 from boltzgrid_node.wire.login import tls_context
 from boltzgrid_node.wire.topics import topic_level
 
 MAX_FILE_BYTES = 2**20
-_SHOWN = 5
 _Model = TypeVar("_Model", bound=Settings)
 
 log = logging.getLogger(__name__)
@@ -111,36 +109,6 @@ def _parse(model: type[_Model], path: Path) -> _Model:
             f"{path}: is not valid TOML: {error}; use straight quotes, plain spaces and a decimal point"
         ) from None
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the cause.
-        findings = sorted(error.errors(), key=lambda finding: finding["type"] != "extra_forbidden")
-        lines = [_explain(finding, model.model_json_schema()) for finding in findings[:_SHOWN]]
-        raise ValueError(f"{path}: " + "\n  ".join(lines)) from None
-
-
-def _explain(finding: ErrorDetails, schema: dict[str, Any]) -> str:
-    """It never repeats a value, which could be a password in the wrong place."""
-    steps = [str(step) for step in finding["loc"]]
-    if steps[:1] == ["device"]:
-        del steps[1:2]  # pydantic names the kind here.
-    match finding["type"]:
-        case "extra_forbidden":
-            reason = f"unknown key; {_remedy(steps[-1], schema)}"
-        case "missing":
-            reason = "is missing; add it"
-        case "value_error":
-            reason = str(finding["ctx"]["error"])
-        case "union_tag_invalid" | "union_tag_not_found":
-            reason = 'needs kind = "sunspec" or kind = "simulated"'
-        case "model_type" | "model_attributes_type" | "dict_type":
-            reason = "should be a table of keys"
-        case _:
-            reason = finding["msg"].replace("Input ", "").replace("valid ", "").replace(" a int", " an int")
-    return f"{'.'.join(steps)}: {reason}" if steps else reason
-
-
-def _remedy(key: str, schema: dict[str, Any]) -> str:
-    known = {name for table in (schema, *schema["$defs"].values()) for name in table["properties"]}
-    if key in known:
-        return "it belongs in another table, or above the first one"
-    nearest = get_close_matches(key.lower(), known, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else "remove it"
+        schema = model.model_json_schema()
+        keys = {key for table in (schema, *schema["$defs"].values()) for key in table["properties"]}
+        raise ValueError(f"{path}: {explain(error, model, tables, all_keys=keys)}") from None

@@ -88,12 +88,12 @@ def overrides_of(arguments: Namespace) -> dict[str, Any]:
 
 
 def scenario_of(arguments: Namespace) -> "Scenario":
-    from boltzgrid.scenario.algorithm import algorithm_of
+    from boltzgrid.plugins.loading import tried_algorithm
     from boltzgrid.scenario.schema import Scenario
 
     load_plugins(arguments)
     scenario = Scenario.load(arguments.scenario, overrides_of(arguments))
-    algorithm_of(scenario)
+    tried_algorithm(scenario)
     return scenario
 
 

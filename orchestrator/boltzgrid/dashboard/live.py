@@ -23,6 +23,7 @@ from boltzgrid.record.result import Result
 from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid_node.control.arrays import Floats
+from boltzgrid_node.explain import first_finding
 
 #: An edge's loss and delay are measured over about this long, and over enough ticks that equal edges
 #: look alike.
@@ -55,8 +56,7 @@ class SessionControls:
         try:
             return self._live_events.act(Action.model_validate_json(action))
         except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"{'.'.join(map(str, first['loc'])) or 'action'}: {first['msg']}") from None
+            raise InputError(first_finding(error, "action")) from None
 
     def stop(self) -> None:
         self._session.stop_requested = True

@@ -8,7 +8,7 @@ from boltzgrid.deploy.services import PLUGIN, ROSTER, RUN_NAME, Address
 from boltzgrid.errors import InputError
 from boltzgrid.live.provision import Roster
 from boltzgrid.live.run import Conductor, prepare
-from boltzgrid.plugins.loading import load_plugin
+from boltzgrid.plugins.loading import load_plugin, tried_algorithm
 from boltzgrid.record.folder import SCENARIO, new_folder
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.schema import Scenario
@@ -26,6 +26,7 @@ def orchestrate(
     for plugin in (folder / PLUGIN).glob("*.py"):
         load_plugin(plugin)
     scenario, named = Scenario.load(folder / SCENARIO), folder / RUN_NAME
+    tried_algorithm(scenario)
     with socket.create_server(channel) as listener:
         out = runs / named.read_text("utf-8") if named.exists() else new_folder(scenario.name, runs)
         session = prepare(Layout([scenario]), Roster.read(folder / ROSTER), out, progress, until_stopped)

@@ -17,6 +17,7 @@ from boltzgrid.errors import InputError
 from boltzgrid.experiments.axes import Axes, check_count, checked_axes, checked_seeds, describe
 from boltzgrid.experiments.delays import delay_ticks, is_overridden, links_of, same_delay_notes, timing_of
 from boltzgrid.experiments.jobs import Job, code_of, pack
+from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.base import plain
 from boltzgrid.scenario.limits import check_length, check_memory, curve_width
@@ -192,7 +193,7 @@ class Plan:
             # A loaded profile has forgotten its file and column, so varying one starts from the source.
             afresh = any(key.startswith("profiles") for key in values)
             scenario = self._load(values) if self._base is None or afresh else self._base.with_values(values)
-            algorithm_of(scenario)
+            tried_algorithm(scenario)
         except InputError as error:
             raise InputError(f"{error} (at {describe(values)})" if values else str(error)) from None
         return scenario

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from boltzgrid.errors import InputError
 from boltzgrid.field.certificates import Certificates, issue_certificates
 from boltzgrid.field.units import broker_unit, node_unit
-from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid_broker import mosquitto
@@ -21,6 +21,7 @@ from boltzgrid_broker.access import MAX_PACKET_BYTES, Account, accounts_for, new
 from boltzgrid_broker.launch import write_secret
 from boltzgrid_node.algorithms.registry import PLUGINS
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
+from boltzgrid_node.explain import first_finding
 from boltzgrid_node.standalone.config import WATTS_PER, FieldLogin, StandaloneConfig
 from boltzgrid_node.standalone.connections import edge_login
 from boltzgrid_node.wire.topics import edge_topic, status_topic, topic_level
@@ -131,7 +132,7 @@ def _login(host: str, port: int) -> dict[str, Any]:
     try:
         FieldLogin.model_validate(login)
     except ValidationError as error:
-        raise InputError(f"the broker's {_first_finding(error)}") from None
+        raise InputError(f"the broker's {first_finding(error)}") from None
     if host in ("0.0.0.0", "::"):
         raise InputError(f"the broker's host: {host} is no address to call; give the one that the nodes use")
     return login
@@ -158,7 +159,7 @@ def _node_configs(
         )
     if unknown := devices.keys() - neighbours.keys():
         raise InputError(f"a device is given for {min(unknown)!r}, which is no DG of the scenario; remove it")
-    algorithm = algorithm_of(scenario).name
+    algorithm = tried_algorithm(scenario).name
     # The scenario's secondary gain suits its ideal plant, and would make real inverters ring.
     tuning = tuning_of(scenario).model_dump(
         mode="json", exclude_defaults=True, exclude={"secondary_gain", "secondary_leak"}
@@ -189,7 +190,7 @@ def _node_configs(
         try:
             StandaloneConfig.model_validate(config)
         except ValidationError as error:
-            raise InputError(f"{generator.name} cannot run on its own: {_first_finding(error)}") from None
+            raise InputError(f"{generator.name} cannot run on its own: {first_finding(error)}") from None
     return configs
 
 
@@ -202,12 +203,6 @@ def _broker_files(
     files[mosquitto.CONFIG] += mosquitto.tls_text("broker.pem", "broker.key")
     files |= {"broker.pem": certificates.broker, "broker.key": certificates.broker_key}
     return files | {"boltzgrid-broker.service": broker_unit(files)}
-
-
-def _first_finding(error: ValidationError) -> str:
-    finding = error.errors()[0]
-    parts = ".".join(map(str, finding["loc"])), finding["msg"].removeprefix("Value error, ")
-    return ": ".join(filter(None, parts))
 
 
 def _unused(name: str, taken_in_lower_case: set[str]) -> str:

@@ -1,12 +1,11 @@
 """Series of load or available power over time."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import listing
@@ -18,39 +17,21 @@ from boltzgrid.importers.timestamps import DAY, usual_step
 _UNITS = POWER_UNITS | {f"{word}h": f"{unit}h" for word, unit in POWER_UNITS.items()} | {"%": "%"}
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """`values` at `times_s`, the elapsed seconds from 0.
-
-    `unit` is the one that the column's heading names, if any. `notes` say how doubtful times were read.
-    """
-
-    times_s: NDArray[np.float64]
-    values: NDArray[np.float64]
-    unit: str | None
-    notes: tuple[str, ...]
-    #: The time of day at 0, in hours.
-    start_h: float
-
-
-@dataclass(frozen=True, eq=False)
-class _TimedTable:
+class _TimedTable(NamedTuple):
     table: Table
-    times_s: NDArray[np.float64]
     value_columns: list[int]
     newest_first: bool
-    notes: tuple[str, ...]
-    start_h: float
+    #: The keys that all of the file's profiles share.
+    timing: dict[str, Any]
 
 
-def read_profile(path: Path, column: str | None = None) -> Series:
-    """One column of a file, which is parsed once for all its columns."""
+def read_profile(path: Path, column: str | None = None) -> dict[str, Any]:
+    """The keys of a [profiles] table, from one column of a file, which is parsed once for all its columns."""
     stat = path.stat() if path.is_file() else None
     timed = _read_timed(path, stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns))
-    index = _choose(timed, column)
-    values = np.array(timed.table.numbers(index)[:: -1 if timed.newest_first else 1])
-    unit = _unit(f"{timed.table.header[index]} {timed.table.units[index]}")
-    return Series(timed.times_s, values, unit, timed.notes, timed.start_h)
+    table, index = timed.table, _choose(timed, column)
+    values = table.numbers(index)[:: -1 if timed.newest_first else 1]
+    return timed.timing | {"values": values, "unit": _unit(f"{table.header[index]} {table.units[index]}")}
 
 
 @lru_cache(maxsize=8)
@@ -76,13 +57,13 @@ def _read_timed(path: Path, version: object) -> _TimedTable:
             "If the clocks changed, give the times with their UTC offsets.",
         )
     times = np.sort(times)
-    times.flags.writeable = False
     step = usual_step(times)
     if gaps := int((np.diff(times) > 1.5 * step + 1e-3).sum()):
         notes.append(f"The usual step is {step:g} s, and {gaps:,} of the steps are longer.")
     columns = [c for c, heading in enumerate(table.header) if heading and c not in time_columns]
     named_notes = tuple(f"{path.name}: {note}" for note in notes)
-    return _TimedTable(table, times, columns, newest_first, named_notes, start_h)
+    timing = {"times_s": tuple(times.tolist()), "notes": named_notes, "start_h": start_h}
+    return _TimedTable(table, columns, newest_first, timing)
 
 
 def _choose(timed: _TimedTable, name: str | None) -> int:

@@ -6,10 +6,10 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from boltzgrid.errors import InputError, RunError
-from boltzgrid.scenario.base import suggestion
 from boltzgrid_broker.launch import find_mosquitto
 from boltzgrid_broker.trial import mosquitto_fault
 from boltzgrid_node.config import PASSWORD_VARIABLE, BrokerLogin
+from boltzgrid_node.explain import suggestion
 
 BrokerKind = Literal["mosquitto", "embedded"]
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from boltzgrid.errors import InputError
 from boltzgrid.plugins.random_draws import GENERATORS, SharedGenerators
-from boltzgrid.scenario.schema import ControllerSettings, Scenario
+from boltzgrid.scenario.contents import ControllerSettings
+from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import CRASHED
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError

@@ -1,18 +1,18 @@
-"""Loads users' own algorithms: from a file, an entry point, or a class. docs/plugins.md is the manual."""
+"""Loads users' own algorithms, and tries each before it runs. docs/plugins.md is the manual."""
 
-import inspect
-from importlib.metadata import entry_points
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.plugins.conformance import RunTrials, check_conformance
-from boltzgrid.scenario.algorithm import TRIALS
-from boltzgrid.scenario.schema import ControllerSettings
-from boltzgrid_node.algorithms.plugin_guard import AlgorithmError, WrongShapeError, users_traceback
-from boltzgrid_node.algorithms.registry import Plugin, adopted, algorithms_in, register
+from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.scenario.contents import ControllerSettings
+from boltzgrid.scenario.schema import Scenario
+from boltzgrid_node.algorithms.plugin_guard import AlgorithmError, WrongShapeError
+from boltzgrid_node.algorithms.registry import BUILT_IN, PLUGINS, Plugin, adopted, algorithms_in, register
 from boltzgrid_node.control.algorithm import Algorithm
-
-ENTRY_POINT_GROUP = "boltzgrid.algorithms"
 
 
 def load_plugin(source: str | Path | type[Algorithm]) -> list[str]:
@@ -26,36 +26,42 @@ def load_plugin(source: str | Path | type[Algorithm]) -> list[str]:
         plugin, place = None, ""
     else:
         raise InputError(f"load_plugin takes a file or a subclass of boltzgrid.Algorithm, not {source!r}")
-    try:
+    with _refusing(place):
         found = [adopted(source)] if plugin is None else algorithms_in(plugin)  # type: ignore[arg-type]
         for algorithm in found:
-            if taken := [key for key in algorithm.parameters if key in ControllerSettings.model_fields]:
-                raise ValueError(f"the parameter {taken[0]!r} is already a key of [controller]; rename it")
-            check_conformance(algorithm)
+            _admitted(algorithm)
+    for algorithm in found:
+        register(algorithm, plugin)
+    return [algorithm.name for algorithm in found]
+
+
+def tried_algorithm(scenario: Scenario) -> type[Algorithm]:
+    """The scenario's algorithm. A user's own must first keep the rules under this scenario's settings."""
+    algorithm = algorithm_of(scenario)
+    if (name := algorithm.name) not in BUILT_IN:
+        with _refusing(f"{PLUGINS[name].path}: " if name in PLUGINS else ""):
+            trials = _admitted(algorithm)  # One from an entry point has had no trial yet.
+        trials(scenario.controller)
+    return algorithm
+
+
+@cache
+def _admitted(algorithm: type[Algorithm]) -> RunTrials:
+    """Try it once with its defaults, and return the trials for its runs."""
+    if taken := [key for key in algorithm.parameters if key in ControllerSettings.model_fields]:
+        raise ValueError(f"the parameter {taken[0]!r} is already a key of [controller]; rename it")
+    check_conformance(algorithm)
+    return RunTrials(algorithm)
+
+
+@contextmanager
+def _refusing(place: str) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, WrongShapeError) as error:
         raise InputError(f"{place}{error}") from None
     except AlgorithmError as error:
         raise RunError(f"{place}in the trial on loading, {error}") from None
-    for algorithm in found:
-        register(algorithm, plugin)
-        TRIALS[algorithm] = RunTrials(algorithm)
-    return [algorithm.name for algorithm in found]
-
-
-def installed_names() -> set[str]:
-    return entry_points(group=ENTRY_POINT_GROUP).names
-
-
-def load_installed(name: str) -> None:
-    """Load the file that an entry point leads to, as a plugin, so that it is hashed and shipped like one."""
-    entry = entry_points(group=ENTRY_POINT_GROUP)[name]
-    place = f"the entry point {name} = {entry.value!r}"
-    try:
-        path = inspect.getfile(entry.load())
-    except Exception as error:
-        raise InputError(f"{place} cannot be loaded:\n{users_traceback(error)}") from None
-    if name not in (names := load_plugin(path)):
-        raise InputError(f"{place} defines {', '.join(names)}; give the entry point its algorithm's name")
 
 
 def _read(path: Path) -> Plugin:

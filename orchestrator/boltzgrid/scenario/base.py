@@ -2,9 +2,6 @@
 
 import math
 import os
-import re
-from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,15 +9,6 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from boltzgrid_node.control.costs import Number
-
-MAX_NAME_LENGTH = 64
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
-
-
-def _check_name(name: str) -> str:
-    if not name.strip() or len(name) > MAX_NAME_LENGTH or _CONTROL_CHARACTER.search(name):
-        raise ValueError(f"a name needs 1 to {MAX_NAME_LENGTH} characters, and no control characters")
-    return name
 
 
 def _check_fraction(value: float) -> float:
@@ -30,9 +18,6 @@ def _check_fraction(value: float) -> float:
     return value
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
-Positive = Annotated[Number, Field(gt=0)]
-NonNegative = Annotated[Number, Field(ge=0)]
 Fraction = Annotated[Number, AfterValidator(_check_fraction)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 
@@ -43,7 +28,7 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_numpy(cls, table: Any, info: ValidationInfo) -> Any:
-        """For keywords. `loading` gives a context, and converts its overrides alone, which is quicker."""
+        """For keywords. `validate` gives a context, and converts its overrides alone, which is quicker."""
         return plain(table) if info.context is None else table
 
 
@@ -74,14 +59,3 @@ def from_home(path: str | Path) -> Path:
 def beside_scenario(path: str, info: ValidationInfo) -> Path:
     """A file that a scenario names, relative to the scenario's own folder."""
     return Path((info.context or {}).get("folder", ".")) / from_home(path)
-
-
-def suggestion(unknown: str, known: Iterable[str]) -> str:
-    """The nearest of the `known` words, or else some of them, as the end of a message."""
-    by_lower = {word.lower(): word for word in known}
-    if nearest := get_close_matches(unknown.lower(), by_lower, n=1, cutoff=0.5):
-        return f"did you mean {by_lower[nearest[0]]!r}?"
-    words = list(by_lower.values())
-    return (
-        "use one of " + ", ".join(words[:16]) + (", …" if len(words) > 16 else "") if words else "remove it"
-    )

@@ -3,23 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from boltzgrid.scenario.base import suggestion
+from boltzgrid.scenario.contents import Contents, Generator
 from boltzgrid.scenario.events import CostChange, Cut, NetworkChange, Partition
-from boltzgrid.scenario.graph import components
+from boltzgrid.scenario.graph import components, index_of
 from boltzgrid.scenario.network import LayerStack, Link, Network
-
-if TYPE_CHECKING:
-    from boltzgrid.scenario.schema import Generator, Scenario
+from boltzgrid_node.explain import suggestion
+from boltzgrid_node.values import check_generator
 
 MAX_TICKS = 100_000_000
 MAX_DELAY_TICKS = 10_000
 
 
-def check(scenario: "Scenario") -> None:
+def check(scenario: Contents) -> None:
     _check_names(scenario)
     _check_demand(scenario)
     _check_connected(scenario)
@@ -38,13 +36,13 @@ def check(scenario: "Scenario") -> None:
         )
 
 
-def _check_names(scenario: "Scenario") -> None:
+def _check_names(scenario: Contents) -> None:
     if len(scenario.index) < len(scenario.names):
         name = Counter(scenario.names).most_common(1)[0][0]
         raise ValueError(f"generators: the name {name!r} is used twice; give each generator its own name")
 
 
-def _check_demand(scenario: "Scenario") -> None:
+def _check_demand(scenario: Contents) -> None:
     if scenario.demand is None and all(
         g.load is None and g.load_profile is None for g in scenario.generators
     ):
@@ -56,7 +54,7 @@ def _check_demand(scenario: "Scenario") -> None:
     _ = scenario.loads
 
 
-def _check_connected(scenario: "Scenario") -> None:
+def _check_connected(scenario: Contents) -> None:
     apart = np.flatnonzero(components(len(scenario.names), *scenario.pairs.T))
     if len(apart):
         names = ", ".join(repr(scenario.names[i]) for i in apart[:5]) + (", …" if len(apart) > 5 else "")
@@ -66,36 +64,28 @@ def _check_connected(scenario: "Scenario") -> None:
         )
 
 
-def _check_references(scenario: "Scenario") -> None:
-    def check_node(place: str, name: str) -> None:
-        if name not in scenario.index:
-            raise ValueError(f"{place}: unknown node {name!r}; {suggestion(name, scenario.names)}")
-
+def _check_references(scenario: Contents) -> None:
     for number, event in enumerate(scenario.events):
         if isinstance(event, Partition):
             for name in event.nodes:
-                check_node(f"events.{number}.nodes", name)
+                index_of(name, scenario.index, f"events.{number}.nodes")
         elif hasattr(event, "node"):
-            check_node(f"events.{number}.node", event.node)
-        if isinstance(event, CostChange) and event.cost.factor is not None:  # noqa: SIM102
-            if scenario.generators[scenario.index[event.node]].p_max <= 0:
-                raise ValueError(
-                    f"events.{number}.cost: a cost factor needs p_max above 0; use c2, c1 and c0"
-                )
+            index_of(event.node, scenario.index, f"events.{number}.node")
+        if isinstance(event, CostChange):
+            unit = scenario.generators[scenario.index[event.node]]
+            check_generator(unit.p_min, unit.p_max, event.cost, f"events.{number}.cost: ")
 
     named_edges = list(_named_edges(scenario))
     pairs = set(map(tuple, scenario.pairs.tolist())) if named_edges else set()
     for place, edge in named_edges:
-        for name in edge:
-            check_node(place, name)
-        if tuple(sorted(scenario.index[name] for name in edge)) not in pairs:
+        if tuple(sorted(index_of(name, scenario.index, place) for name in edge)) not in pairs:
             raise ValueError(
                 f"{place}: the graph has no edge between {edge[0]!r} and {edge[1]!r}; "
                 "name two neighbours, or add it to graph.edges"
             )
 
 
-def _named_edges(scenario: "Scenario") -> Iterator[tuple[str, tuple[str, str]]]:
+def _named_edges(scenario: Contents) -> Iterator[tuple[str, tuple[str, str]]]:
     for place, layer in _network_layers(scenario):
         for number, settings in enumerate(layer.links):
             yield f"{place}.links.{number}.edge", settings.edge
@@ -104,13 +94,13 @@ def _named_edges(scenario: "Scenario") -> Iterator[tuple[str, tuple[str, str]]]:
             yield f"events.{number}.edge", event.edge
 
 
-def _network_layers(scenario: "Scenario") -> list[tuple[str, Network]]:
+def _network_layers(scenario: Contents) -> list[tuple[str, Network]]:
     changes = [(f"events.{n}", e) for n, e in enumerate(scenario.events) if isinstance(e, NetworkChange)]
     changes.sort(key=lambda change: change[1].first_tick(scenario.tick_s))
     return [("network", scenario.network), *changes]
 
 
-def links_over_time(scenario: "Scenario") -> Iterator[tuple[str, Link]]:
+def links_over_time(scenario: Contents) -> Iterator[tuple[str, Link]]:
     """Every setting that a link has at some time, after the place that makes it so."""
     stack = LayerStack()
     for place, layer in _network_layers(scenario):
@@ -133,7 +123,7 @@ def _check_link(place: str, link: Link, tick_ms: float) -> None:
         )
 
 
-def _check_profiles(scenario: "Scenario") -> None:
+def _check_profiles(scenario: Contents) -> None:
     used: set[str] = set()
     available: set[str] = set()
     for generator in scenario.generators:
@@ -169,7 +159,7 @@ def _check_profiles(scenario: "Scenario") -> None:
             )
 
 
-def _check_profiles_start_together(scenario: "Scenario") -> None:
+def _check_profiles_start_together(scenario: Contents) -> None:
     """Files of different days or years may well belong together. Those of different hours seldom do."""
     starts = {name: p.start_h for name, p in scenario.profiles.items() if p.start_h is not None}
     for (first, first_h), (name, start_h) in pairwise(starts.items()):
@@ -181,7 +171,7 @@ def _check_profiles_start_together(scenario: "Scenario") -> None:
             )
 
 
-def _check_not_scaled_twice(scenario: "Scenario", generator: "Generator") -> None:
+def _check_not_scaled_twice(scenario: Contents, generator: Generator) -> None:
     """A profile is a factor on a load, or the load itself. One that could be either is refused."""
     profile = scenario.profiles[generator.load_profile or ""]
     if generator.load is None and scenario.demand is not None:

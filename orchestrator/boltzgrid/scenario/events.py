@@ -4,9 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from boltzgrid.scenario.base import Name, NonNegative, Table, whole_ticks
+from boltzgrid.scenario.base import Table, whole_ticks
 from boltzgrid.scenario.network import Network
 from boltzgrid_node.control.costs import Cost, Number
+from boltzgrid_node.values import Name, NonNegative
 
 
 class Timed(Table):

@@ -5,12 +5,15 @@ from itertools import combinations
 from typing import Any, Literal, Self
 
 import numpy as np
+import rustworkx as rx
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from boltzgrid.importers.inputs import MAX_EDGES
 from boltzgrid.randomness import keys_of, uniform_pair
-from boltzgrid.scenario.base import Name, Seed, Table, beside_scenario, suggestion
+from boltzgrid.scenario.base import Seed, Table, beside_scenario
 from boltzgrid_node.control.arrays import Ints
+from boltzgrid_node.explain import suggestion
+from boltzgrid_node.values import Name
 
 
 class Graph(Table):
@@ -44,15 +47,13 @@ class Graph(Table):
 
     def _listed(self, names: Sequence[str]) -> list[tuple[int, int]]:
         index = {name: i for i, name in enumerate(names)}
-        for number, edge in enumerate(self.edges or []):
-            for name in edge:
-                if name not in index:
-                    raise ValueError(
-                        f"graph.edges.{number}: unknown node {name!r}; {suggestion(name, names)}"
-                    )
-            if edge[0] == edge[1]:
-                raise ValueError(f"graph.edges.{number}: joins {edge[0]!r} to itself; remove it")
-        return [(index[a], index[b]) for a, b in self.edges or []]
+        pairs = []
+        for number, (first, second) in enumerate(self.edges or []):
+            place = f"graph.edges.{number}"
+            pairs.append((index_of(first, index, place), index_of(second, index, place)))
+            if first == second:
+                raise ValueError(f"{place}: joins {first!r} to itself; remove it")
+        return pairs
 
     def _shaped(self, size: int) -> list[tuple[int, int]]:
         line = [(i, i + 1) for i in range(size - 1)]
@@ -72,6 +73,12 @@ class Graph(Table):
                 return [*line, (size - 1, 0), *zip(order.tolist(), np.roll(order, 1).tolist(), strict=True)]
 
 
+def index_of(name: str, index: dict[str, int], place: str) -> int:
+    if name not in index:
+        raise ValueError(f"{place}: unknown node {name!r}; {suggestion(name, index)}")
+    return index[name]
+
+
 def _check_size(edges: int) -> None:
     if edges > MAX_EDGES:
         raise ValueError(f"graph: {edges:,} edges are over the limit of {MAX_EDGES:,}; use a sparser graph")
@@ -79,6 +86,7 @@ def _check_size(edges: int) -> None:
 
 def components(size: int, first: Ints, second: Ints) -> Ints:
     """For each DG, the lowest index that it can reach over the edges from `first` to `second`."""
+    # A run asks again at each fault. Building a graph for rustworkx would take ten times as long as this.
     label = np.arange(size)
     while (label[first] != label[second]).any():
         left, right = label[first], label[second]
@@ -90,17 +98,11 @@ def components(size: int, first: Ints, second: Ints) -> Ints:
 
 def diameter(size: int, pairs: Ints) -> int:
     """The most edges from the DG that is farthest from the first: exact on trees, and near it otherwise."""
-    neighbours: list[list[int]] = [[] for _ in range(size)]
-    for first, second in pairs.tolist():
-        neighbours[first].append(second)
-        neighbours[second].append(first)
-    farthest = 0
-    for _ in range(2):
-        hops, queue = {farthest: 0}, [farthest]
-        for dg in queue:
-            for other in neighbours[dg]:
-                if other not in hops:
-                    hops[other] = hops[dg] + 1
-                    queue.append(other)
-        farthest = queue[-1]
-    return hops[farthest]
+    # Of equally far DGs, the last that is met counts, with each DG's neighbours taken in rising order.
+    # rustworkx takes the newest link first, so they are added in falling order.
+    links = np.concatenate([pairs[:, ::-1], pairs])[::-1]
+    graph = rx.PyDiGraph[int, None]()
+    graph.add_nodes_from(range(size))
+    graph.add_edges_from_no_data(list(zip(*links.T.tolist(), strict=True)))
+    farthest = rx.bfs_layers(graph, [0])[-1][-1]
+    return len(rx.bfs_layers(graph, [farthest])) - 1

@@ -1,26 +1,26 @@
-"""From a name or a file to a valid scenario."""
+"""From a name or a file to a scenario's plain data."""
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import MAX_GENERATORS, check_fleet_size, read_text
-from boltzgrid.scenario.base import MAX_NAME_LENGTH, from_home, plain, suggestion
-from boltzgrid.scenario.explain import explain
-from boltzgrid.scenario.overrides import overridden
-from boltzgrid.scenario.schema import ControllerSettings, Scenario
+from boltzgrid.importers.synthetic import synthetic_fleet
+from boltzgrid.scenario.base import from_home
+from boltzgrid.scenario.contents import ControllerSettings
+from boltzgrid_node.explain import suggestion
+from boltzgrid_node.values import MAX_NAME_LENGTH
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
-#: The places at which text is the name of a file.
-_FILE_KEY = re.compile(r"profiles\..+\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
 
 
-def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
+@contextmanager
+def opened(source: str | Path) -> Iterator[tuple[dict[str, Any], Path]]:
+    """The tables, and the folder of the files that they name. A refusal within is led by the source."""
     path = from_home(source)
     if str(source) not in BUILT_IN and (path / "scenario.toml").is_file():
         source = path = path / "scenario.toml"
@@ -28,35 +28,16 @@ def load(source: str | Path, values: Mapping[str, Any]) -> Scenario:
     try:
         if "extends" in tables:
             tables = _extend(tables.pop("extends"), tables, path.parent)
-        return validate(tables, values, path.parent)
+        yield tables, path.parent
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def validate(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> Scenario:
-    """The scenario of plain data with overrides. Files that `tables` names are relative to `folder`."""
-    for key, value in values.items():
-        tables = overridden(tables, key, _with_absolute_files(key, plain(value)))
-    try:
-        return Scenario.model_validate(tables, context={"folder": folder})
-    except ValidationError as error:
-        raise InputError(explain(error, tables)) from None
-
-
-def _with_absolute_files(key: str, value: Any) -> Any:
-    """An override is typed in the working folder, so the files that it names are relative to that."""
-    if isinstance(value, dict):
-        return {name: _with_absolute_files(f"{key}.{name}", item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_absolute_files(f"{key}.{number}", item) for number, item in enumerate(value)]
-    if isinstance(value, Path) or (isinstance(value, str) and _FILE_KEY.fullmatch(key)):
-        return str(from_home(value).absolute())
-    return value
-
-
 def _tables_of(source: str, folder: Path) -> dict[str, Any]:
     if source.startswith("synthetic:"):
-        return _synthetic(source)
+        if not (numbers := re.fullmatch(r"synthetic:(\d{1,100})(?::(\d{0,100}))?", source)):
+            raise InputError(f"{source}: write synthetic:SIZE or synthetic:SIZE:SEED, with whole numbers")
+        return synthetic_fleet(int(numbers[1]), int(numbers[2] or "1"))
     if source in BUILT_IN:
         return tomllib.loads(BUILT_IN[source].read_text("utf-8"))
     path = folder / from_home(source)
@@ -133,12 +114,3 @@ def _in_lower_case(node: Any, place: str, parent: str = "") -> Any:
             raise InputError(f"{place}{key}: is given twice, in different letter case; keep one")
         folded[name] = _in_lower_case(value, f"{place}{key}.", "" if is_own else name)
     return folded
-
-
-def _synthetic(source: str) -> dict[str, Any]:
-    from boltzgrid.importers.synthetic import synthetic_fleet
-
-    size, _, seed = source.removeprefix("synthetic:").partition(":")
-    if not all(re.fullmatch(r"\d{1,100}", number) for number in (size, seed or "1")):
-        raise InputError(f"{source}: write synthetic:SIZE or synthetic:SIZE:SEED, with whole numbers")
-    return synthetic_fleet(int(size), int(seed or "1"))

@@ -7,7 +7,9 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from boltzgrid.scenario.base import Fraction, Name, NonNegative, Table, beside_scenario, suggestion
+from boltzgrid.scenario.base import Fraction, Table, beside_scenario
+from boltzgrid_node.explain import suggestion
+from boltzgrid_node.values import Name, NonNegative
 
 #: docs/faults.md gives the basis of each.
 PRESETS: dict[str, dict[str, float]] = {

@@ -2,11 +2,14 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError
-from boltzgrid.scenario.base import suggestion
+from boltzgrid.scenario.base import from_home, plain
+from boltzgrid_node.explain import suggestion
 
 #: Keys that exclude each other: setting one drops its rivals from the same table.
 _RIVALS = {
@@ -19,6 +22,8 @@ _RIVALS = {
 #: The tables that have such keys. Elsewhere the same words name a profile or a plugin's parameter.
 _HAS_RIVALS = re.compile(r"(graph|profiles\.[^.]+|(generators|events)\..+\.cost)\.")
 _LISTS = ("events", "links", "generators")
+#: The places at which text is the name of a file.
+_FILE_KEY = re.compile(r"profiles\..+\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
 
 
 def parse_value(text: str) -> Any:
@@ -39,7 +44,24 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     return key.strip(), parse_value(text.strip())
 
 
-def overridden(node: Any, path: str, value: Any, place: str = "") -> Any:
+def with_overrides(tables: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in values.items():
+        tables = _overridden(tables, key, _with_absolute_files(key, plain(value)))
+    return tables
+
+
+def _with_absolute_files(key: str, value: Any) -> Any:
+    """An override is typed in the working folder, so the files that it names are relative to that."""
+    if isinstance(value, dict):
+        return {name: _with_absolute_files(f"{key}.{name}", item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_absolute_files(f"{key}.{number}", item) for number, item in enumerate(value)]
+    if isinstance(value, Path) or (isinstance(value, str) and _FILE_KEY.fullmatch(key)):
+        return str(from_home(value).absolute())
+    return value
+
+
+def _overridden(node: Any, path: str, value: Any, place: str = "") -> Any:
     """A copy of `node` with `value` at the dotted `path`. What is not on the path is shared, not copied."""
     if isinstance(node, list):
         return _in_list(node, path, value, place)
@@ -48,7 +70,7 @@ def overridden(node: Any, path: str, value: Any, place: str = "") -> Any:
     key, _, rest = path.partition(".")
     if rest:
         inner = node.get(key, [] if key in _LISTS else {})
-        return node | {key: overridden(inner, rest, value, f"{place}{key}.")}
+        return node | {key: _overridden(inner, rest, value, f"{place}{key}.")}
     if value is None and key in node:
         return {k: v for k, v in node.items() if k != key}
     rivals = _RIVALS.get(key, ()) if _HAS_RIVALS.fullmatch(place) else ()
@@ -75,5 +97,5 @@ def _in_list(items: list[Any], path: str, value: Any, place: str) -> list[Any]:
             f"{place}{key}: entries count from 0, and there are {len(items)}; use {len(items)} to add one"
         )
     for i in chosen:
-        items[i] = overridden(items[i], rest, value, f"{place}{key}.") if rest else value
+        items[i] = _overridden(items[i], rest, value, f"{place}{key}.") if rest else value
     return [item for item in items if item is not None]

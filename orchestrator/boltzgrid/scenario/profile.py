@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
-from boltzgrid.scenario.base import NonNegative, Table, beside_scenario
+from boltzgrid.scenario.base import Table, beside_scenario
 from boltzgrid_node.control.arrays import Floats
 from boltzgrid_node.control.costs import Number
+from boltzgrid_node.values import NonNegative
 
 
 class Profile(Table):
@@ -35,14 +36,7 @@ class Profile(Table):
             raise ValueError(f"its file gives {rivals[0]} too; remove one of the two")
         table = dict(table)
         path, column = beside_scenario(table.pop("file"), info), table.pop("column", None)
-        series = read_profile(path, None if column is None else str(column))
-        return table | {
-            "times_s": series.times_s.tolist(),
-            "values": series.values.tolist(),
-            "unit": series.unit,
-            "notes": list(series.notes),
-            "start_h": table.get("start_h", series.start_h),
-        }
+        return read_profile(path, None if column is None else str(column)) | table
 
     @model_validator(mode="after")
     def _is_a_series(self) -> Self:

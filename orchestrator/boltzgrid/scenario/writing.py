@@ -1,11 +1,11 @@
-"""A scenario as a commented TOML file that stands on its own."""
+"""A scenario as a commented TOML file that stands on its own.
+
+tomli_w writes no comments and gives each number of a list a line, and tomlkit takes twenty times as long.
+"""
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
-
-from boltzgrid.scenario.schema import Scenario
 
 #: For each table: its keys' comments, and for those worth offering when absent, an example value.
 _HELP: dict[str, dict[str, tuple[str, str | None]]] = {
@@ -49,8 +49,8 @@ _NUMBERS_PER_LINE = 10
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def to_toml(scenario: Scenario) -> str:
-    tables = scenario.as_tables()
+def to_toml(tables: dict[str, Any]) -> str:
+    """`tables` are those of `Scenario.as_tables`, and are used up."""
     generators, events, profiles = tables.pop("generators"), tables.pop("events"), tables.pop("profiles")
     sections = {
         name: tables.pop(name) for name in ("graph", "controller", "network", "plant") if name in tables
@@ -67,20 +67,20 @@ def to_toml(scenario: Scenario) -> str:
         blocks += [_block("[[network.links]]", link, {}) for link in links if name == "network"]
     blocks += [_block(f"[profiles.{_key(name)}]", profile, {}) for name, profile in profiles.items()]
     blocks += [_block("[[events]]", {"at_s": e["at_s"], "kind": e["kind"]} | e, {}) for e in events]
-    blocks.append(_EVENT_HELP.format(node=toml_value(scenario.names[0])))
+    blocks.append(_EVENT_HELP.format(node=toml_value(generators[0]["name"])))
     return "\n\n".join(blocks) + "\n"
 
 
 def _block(header: str, table: dict[str, Any], help_by_key: dict[str, tuple[str, str | None]]) -> str:
-    def lines() -> Iterator[tuple[str, str]]:
-        for key, value in table.items():
-            if value is not False and value != []:
-                yield f"{_key(key)} = {toml_value(value)}", help_by_key.get(key, ("", None))[0]
-        for key, (comment, example) in help_by_key.items():
-            if key not in table and example is not None:
-                yield f"# {key} = {example}", comment
-
-    return "\n".join([header, *(f"{line:27} # {note}" if note else line for line, note in lines())]).strip()
+    lines = [
+        (f"{_key(key)} = {toml_value(value)}", help_by_key.get(key, ("", None))[0])
+        for key, value in table.items()
+        if value is not False and value != []
+    ]
+    for key, (note, example) in help_by_key.items():
+        if key not in table and example is not None:
+            lines.append((f"# {key} = {example}", note))
+    return "\n".join([header, *(f"{line:27} # {note}" if note else line for line, note in lines)]).strip()
 
 
 def _key(key: str) -> str:

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from boltzgrid.randomness import normal_pair, uniform_pair
-from boltzgrid.scenario import schema
+from boltzgrid.scenario import contents
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.timeline import Conditions
 from boltzgrid_node.control.arrays import Floats, Ints
@@ -13,7 +13,9 @@ from boltzgrid_node.control.arrays import Floats, Ints
 
 def _setting(layout: Layout, name: str) -> Floats:
     """A key of [plant], per grid."""
-    return np.array([getattr(scenario.plant or schema.Plant(), name) for scenario in layout.scenarios], float)
+    return np.array(
+        [getattr(scenario.plant or contents.Plant(), name) for scenario in layout.scenarios], float
+    )
 
 
 class Plant:
