@@ -142,13 +142,13 @@ class Trial:
 
     @property
     def demand(self) -> float:
-        return float(self.metrics.stretch.conditions.load[self.dgs].sum())
+        return float(self.metrics.stretch.conditions.demand[self.grid])
 
     def arrived_from(self) -> int:
-        return int(self.metrics.arrived_from[self.grid])
+        return int(self.metrics.settling.arrived_from[self.grid])
 
     def settled_from(self) -> int:
-        return int(self.metrics.settled_from[self.grid])
+        return int(self.metrics.settling.settled_from[self.grid])
 
     def inject(self, event: dict[str, Any]) -> None:
         self.batch.driver.world.timeline.add(

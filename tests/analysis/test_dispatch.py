@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 from boltzgrid import Scenario, simulate
-from boltzgrid.analysis.dispatch import dispatch
+from boltzgrid.analysis.solver import dispatch
 from random_grids import random_grid
 from support import PAPER_EQUILIBRIUM, PAPER_OPTIMUM, outside_data, paper, setpoints
 

@@ -8,7 +8,6 @@ from boltzgrid.live.live_events import Action, LiveEvents
 from boltzgrid.live.provision import Provision
 from boltzgrid.live.run import prepare
 from boltzgrid.world.layout import Layout
-from boltzgrid_node.testbed.external import Answer
 from support import boltzgrid, paper
 
 EXTERNAL = {"generators.DG4.external": True}
@@ -78,10 +77,9 @@ def test_its_account_shares_no_topic_with_another_dg():
 )
 def test_how_much_silence_a_valid_run_may_have(silent, kept_up):
     attendance = Attendance("DG4", 0.02)
-    for tick in range(1100):
-        lag = None if tick in silent or tick >= 1000 else 3 * (tick == 501)
-        attendance.expect(Answer(tick=tick, lag=lag, unsent=[], ignored={}))
-    attendance.count_until(1000)
+    for tick in range(1000):
+        lag = None if tick in silent else 3 * (tick == 501)
+        attendance.count(lag, 0, {})
     row = attendance.row()
     assert (row["kept_up"], row["unanswered"], row["silent_from_s"]) == (kept_up, len(silent), None)
     assert (row["late"], row["longest_lag_s"]) == (1, 0.06)

@@ -1,12 +1,9 @@
 """How well an external DG kept up with its run."""
 
-from collections import Counter, deque
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from typing import Any
 
 from boltzgrid.scenario.schema import Scenario
-
-if TYPE_CHECKING:
-    from boltzgrid_node.testbed.external import Answer
 
 #: Beyond this share of unanswered ticks, or this many in a row, the run is not the scenario's.
 UNANSWERED_SHARE, SILENT_TICKS = 0.05, 25
@@ -22,20 +19,12 @@ class Attendance:
         self._ticks = self._unanswered = self._silence = self._longest_silence = 0
         self._late = self._longest_lag = self._unsent = 0
         self._ignored: Counter[str] = Counter()
-        self._ahead: deque[Answer] = deque()
 
-    def expect(self, answer: "Answer") -> None:
-        """A relay is ahead of the record, which may end before this tick."""
-        self._ahead.append(answer)
-
-    def count_until(self, stop: int) -> None:
-        while self._ahead and self._ahead[0].tick < stop:
-            self._count(self._ahead.popleft())
-
-    def _count(self, answer: "Answer") -> None:
+    def count(self, lag: int | None, unsent: int, ignored: dict[str, int]) -> None:
+        """The next tick. `lag` is the age in ticks of the reading that it answered; None if it did not."""
         self._ticks += 1
-        self._ignored.update(answer.ignored)
-        if (lag := answer.lag) is None:
+        self._ignored.update(ignored)
+        if lag is None:
             self._unanswered += 1
             self._silence += 1
             self._longest_silence = max(self._longest_silence, self._silence)
@@ -43,7 +32,7 @@ class Attendance:
             self._silence = 0
             self._late += lag > 0
             self._longest_lag = max(self._longest_lag, lag)
-            self._unsent += len(answer.unsent)
+            self._unsent += unsent
 
     def row(self) -> dict[str, Any]:
         def seconds(ticks: int) -> float:

@@ -1,22 +1,8 @@
 """Why a run has not converged: one word for the summary, which `verdict` puts into a sentence."""
 
-from typing import Literal
-
 import numpy as np
 
 from boltzgrid.analysis.metrics import Metrics
-
-Cause = Literal[
-    "diverged",
-    "overload",
-    "underload",
-    "too_brief",
-    "groups",
-    "no_messages",
-    "stuck",
-    "no_progress",
-    "moving",
-]
 
 
 def has_diverged(metrics: Metrics, grid: int) -> bool:
@@ -25,21 +11,19 @@ def has_diverged(metrics: Metrics, grid: int) -> bool:
     if largest < 100 * metrics.layout.scenarios[grid].capacity:
         return False
     # Huge units that trade with each other are far beyond the capacity, which caps their size.
-    return (
-        not largest
-        < 100 * np.abs([stretch.conditions.load[dgs], metrics.scores.targets.optimum[0, dgs]]).sum()
-    )
+    load = stretch.conditions.load[metrics.layout.loads_of(grid)]
+    return not largest < 100 * (np.abs(load).sum() + np.abs(metrics.scores.targets.optimum[-1, dgs]).sum())
 
 
-def cause_of(metrics: Metrics, grid: int) -> Cause:
+def cause_of(metrics: Metrics, grid: int) -> str:
     """The first that applies."""
     layout, now, stop = metrics.layout, metrics.stretch.conditions, metrics.stretch.stop
-    dgs = layout.dgs_of(grid)
+    dgs, settling = layout.dgs_of(grid), metrics.settling
     if has_diverged(metrics, grid):
         return "diverged"
-    if metrics.settled_from[grid] < stop:
+    if settling.settled_from[grid] < stop:
         return "too_brief"
-    shortfall = (now.load[dgs] - metrics.scores.targets.optimum[0, dgs]).sum()
+    shortfall = now.demand[grid] - metrics.scores.targets.optimum[-1, dgs].sum()
     if abs(shortfall) > metrics.tolerance[grid]:
         return "overload" if shortfall > 0 else "underload"
     if metrics.reference.groups[grid] > 1:
@@ -49,5 +33,5 @@ def cause_of(metrics: Metrics, grid: int) -> Cause:
         return "no_messages"
     if metrics.is_still(grid):
         return "stuck"
-    since_change, since_nearest = stop - metrics.last_change[grid], stop - metrics.nearest_at[grid]
+    since_change, since_nearest = stop - settling.last_change[grid], stop - settling.nearest_at[grid]
     return "no_progress" if since_nearest > max(since_change / 2, 100) else "moving"

@@ -7,13 +7,13 @@ import numpy as np
 from boltzgrid.analysis.attendance import Attendance, external_dgs
 from boltzgrid.analysis.causes import cause_of, has_diverged
 from boltzgrid.analysis.metrics import Metrics, Scores
+from boltzgrid.analysis.spans import SINCE_FIRST_EVENT, WHOLE_RUN
 from boltzgrid.analysis.traffic import EdgeDetails, Traffic
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.remarks import remarks_on
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
 from boltzgrid_node import __version__
-from boltzgrid_node.algorithms.registry import label
 
 RECORD_FORMAT = 2
 #: Above this share of late messages or missed ticks, the machine has shaped the result.
@@ -55,21 +55,17 @@ class Observer:
             self._edges.absorb(stretch)
         scores = self.metrics.absorb(stretch)
         self.ticks = stretch.stop
-        for attendance in self.attendance.values():
-            attendance.count_until(stretch.stop)
         return scores
 
     def summary(self, grid: int, *, finished: bool = True) -> Summary:
         """The run of one grid up to now. A number that is not finite is written to JSON as null."""
         layout, metrics, ticks = self.layout, self.metrics, self.ticks
         scenario, dgs, scores = layout.scenarios[grid], layout.dgs_of(grid), metrics.scores
-        setpoints = metrics.stretch.setpoint[-1, dgs]
-        demand, generation = (
-            metrics.stretch.conditions.load[dgs].sum().item(),
-            scores.generation[-1, grid].item(),
-        )
-        settled_from, converged = int(metrics.settled_from[grid]), metrics.converged(grid)
-        settling_ticks = max(settled_from - int(metrics.last_change[grid]), 0)
+        stretch, settling, spans = metrics.stretch, metrics.settling, metrics.spans
+        setpoints, generation = stretch.setpoint[-1, dgs], scores.generation[-1, grid].item()
+        demand = stretch.conditions.load[layout.loads_of(grid)].sum().item()
+        settled_from, converged = int(settling.settled_from[grid]), metrics.converged(grid)
+        settling_ticks = max(settled_from - int(settling.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
         external = [attendance.row() for attendance in self.attendance.values()]
 
@@ -81,7 +77,7 @@ class Observer:
             "version": __version__,
             "mode": self.mode,
             "name": scenario.name,
-            "algorithm": label(layout.algorithm.name),
+            "algorithm": layout.algorithm_label,
             "unit": scenario.unit,
             "ticks": ticks,
             "tick_ms": scenario.tick_length_ms,
@@ -109,13 +105,12 @@ class Observer:
             "converged_in_groups": metrics.converged_in_groups(grid),
             "settling_s": round(settling_ticks * layout.tick_s, 9) if converged else None,
             "settled_for_s": round((ticks - settled_from) * layout.tick_s, 9),
-            "still_for_s": round((ticks - int(metrics.still_from[grid])) * layout.tick_s, 9),
-            "settled_fraction": int(metrics.settled_ticks[grid]) / ticks,
-            "peak_imbalance": metrics.since_first_event.peak_imbalance[grid].item(),
-            "imbalance_integral": metrics.since_first_event.summed_imbalance[grid].item() * layout.tick_s,
+            "still_for_s": round((ticks - int(settling.still_from[grid])) * layout.tick_s, 9),
+            "settled_fraction": int(settling.settled_ticks[grid]) / ticks,
+            "peak_imbalance": spans.peak_imbalance[SINCE_FIRST_EVENT, grid].item(),
+            "imbalance_integral": spans.summed_imbalance[SINCE_FIRST_EVENT, grid].item() * layout.tick_s,
             "limit_violation": metrics.limit_violation[grid].item(),
-            "delivery_gap": scenario.plant
-            and np.abs(metrics.stretch.power[-1, dgs] - setpoints).sum().item(),
+            "delivery_gap": scenario.plant and np.abs(stretch.power[-1, dgs] - setpoints).sum().item(),
             **self._frequency(grid),
             "follows_profiles": bool(scenario.profiles),
             "totals": {key: total[grid].item() for key, total in metrics.totals.items()},
@@ -127,16 +122,16 @@ class Observer:
             and self.disturbance is None,
             "disturbance": self.disturbance,
             **({"external": external} if external else {}),
-            "events": metrics.events(grid),
+            "events": spans.events(grid, ticks),
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
             "notes": remarks_on(scenario, ticks if finished else None)
-            + [_EARLY] * bool(metrics.disturbed_early[grid]),
+            + [_EARLY] * bool(spans.disturbed_early[grid]),
         }
 
     def _frequency(self, grid: int) -> Summary:
         keys = ("frequency_min_hz", "frequency_max_hz", "frequency_final_hz")
         if (plant := self.layout.scenarios[grid].plant) is None:
             return dict.fromkeys(keys)
-        run = self.metrics.whole_run
-        errors = (-run.dip_hz[grid], run.rise_hz[grid], self.metrics.stretch.error_hz[-1, grid])
+        spans, run = self.metrics.spans, (WHOLE_RUN, grid)
+        errors = (-spans.dip_hz[run], spans.rise_hz[run], self.metrics.stretch.error_hz[-1, grid])
         return {key: plant.frequency_hz + float(error) for key, error in zip(keys, errors, strict=True)}

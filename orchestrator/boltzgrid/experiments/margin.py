@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boltzgrid.analysis.metrics import PROOF_TICKS
+from boltzgrid.analysis.settling import PROOF_TICKS
 from boltzgrid.api import as_scenario
 from boltzgrid.errors import InputError
 from boltzgrid.experiments.axes import checked_seeds

@@ -16,7 +16,10 @@ _LOGIN_TIMEOUT_S = 10
 
 
 class Life(Enum):
-    """Where a process is. A node is `UP` once it has connected, the broker as soon as it is launched."""
+    """A process goes round these in order. An exit that no kill preceded fails the run.
+
+    A node is `UP` once it has connected, the broker as soon as it is launched.
+    """
 
     DOWN = auto()
     LAUNCHED = auto()
@@ -34,7 +37,7 @@ class Peers:
         on_report: Callable[[int, protocol.Report], None],
         on_answer: Callable[[int, Answer], None],
     ) -> None:
-        self._roster, self._names, self._on_report = roster, names, on_report
+        self._roster, self.names, self._on_report = roster, names, on_report
         self._on_answer = on_answer
         self.clock = Clock()
         self._dg_of = {token: dg for dg, token in enumerate(roster.nodes)}
@@ -57,7 +60,7 @@ class Peers:
     def name(self, process: int) -> str:
         if process == BROKER:
             return self._roster.broker_name
-        return f"the {'relay of' if process in self._roster.external else 'node'} {self._names[process]!r}"
+        return f"the {'relay of' if process in self._roster.external else 'node'} {self.names[process]!r}"
 
     def unsupervised(self) -> list[int]:
         return [process for process, (token, _) in self._place.items() if token not in self._writers]

@@ -1,4 +1,8 @@
-"""Collects the nodes' reports into stretches, and accounts for messages that never arrived."""
+"""Collects the nodes' reports into stretches, and accounts for messages that never arrived.
+
+A message's fate starts as what its link decided, and its receiver's report gives the delay that it really
+had. So a stretch stays open after its last tick, until each of its messages has been seen or given up.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ RECOVERY_S = 1.0
 PATIENCE_S = 1.0
 
 
-class Entry:
+class OpenStretch:
     """A stretch while its reports come in."""
 
     def __init__(self, stretch: Stretch) -> None:
@@ -29,6 +33,7 @@ class Entry:
         self.seen = np.zeros(stretch.fate.shape, bool)
         self.late = stretch.late = np.zeros(stretch.fate.shape, bool)
         self.missed = stretch.missed = np.zeros(stretch.setpoint.shape, bool)
+        self.answers: list[tuple[int, Answer]] = []
         stretch.steps, stretch.used = self.steps, stretch.used.copy()
 
 
@@ -36,14 +41,15 @@ class Reports:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._first_end: list[int] = layout.first_end.tolist()
-        self._entries: deque[Entry] = deque()
-        self.rows: dict[int, tuple[Entry, int]] = {}
+        self._entries: deque[OpenStretch] = deque()
+        #: For each tick that is not yet on record: its stretch, and its row in that.
+        self.rows: dict[int, tuple[OpenStretch, int]] = {}
         #: For each tick, the DGs that have a reading and have not yet reported.
         self.awaited: dict[int, set[int]] = {}
         self._excused_until = np.full(len(layout.edges), -1)
 
     def open(self, stretch: Stretch) -> None:
-        self._entries.append(entry := Entry(stretch))
+        self._entries.append(entry := OpenStretch(stretch))
         self.rows.update((tick, (entry, row)) for row, tick in enumerate(stretch.ticks.tolist()))
 
     def excuse(self, tick: int) -> None:
@@ -51,9 +57,8 @@ class Reports:
         (entry, row), layout = self.rows[tick], self._layout
         dead = (entry.steps[row] == CRASHED) | entry.stretch.conditions.broker_down[0]
         if dead.any():
-            self._excused_until[dead[layout.owner] | dead[layout.neighbour]] = tick + whole_ticks(
-                RECOVERY_S, layout.tick_s
-            )
+            touched = dead[layout.owner] | dead[layout.neighbour]
+            self._excused_until[touched] = tick + whole_ticks(RECOVERY_S, layout.tick_s)
 
     def enter(self, dg: int, report: Report) -> bool:
         """Returns whether the report completes its tick."""
@@ -71,11 +76,12 @@ class Reports:
     def enter_answer(self, dg: int, answer: Answer) -> None:
         """An external DG that gave no set-point has not stepped, and what it did not send is not lost."""
         entry, row = self.rows[answer.tick]
+        entry.answers.append((dg, answer))
         entry.steps[row, dg] = answer.lag is not None
         for edge in answer.unsent:
             entry.stretch.fate[row, self._layout.opposite[self._first_end[dg] + edge]] = UNSENT
 
-    def close(self, ticks_done: int, *, run_over: bool = False) -> Iterator[Stretch]:
+    def close(self, ticks_done: int, *, run_over: bool = False) -> Iterator[OpenStretch]:
         """The stretches that are complete, in order."""
         patience = whole_ticks(PATIENCE_S, self._layout.tick_s)
         while self._entries and (stretch := self._entries[0].stretch).stop <= ticks_done:
@@ -92,4 +98,4 @@ class Reports:
             entry.late |= unseen & ~excused
             for tick in stretch.ticks.tolist():
                 del self.rows[tick], self.awaited[tick]
-            yield self._entries.popleft().stretch
+            yield self._entries.popleft()

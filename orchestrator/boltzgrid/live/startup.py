@@ -22,8 +22,8 @@ class Invitations(NamedTuple):
     wait_s: float
 
 
-async def bring_up(peers: Peers, dgs: int, stopped: Callable[[], bool]) -> None:
-    deadline = peers.clock.now() + SUPERVISOR_PATIENCE_S
+async def bring_up(peers: Peers, invitations: Invitations, stopped: Callable[[], bool]) -> None:
+    dgs, deadline = len(peers.names), peers.clock.now() + SUPERVISOR_PATIENCE_S
     while not await peers.wait_for(lambda: not peers.unsupervised(), 0.1):
         if stopped():
             return
@@ -42,12 +42,11 @@ async def bring_up(peers: Peers, dgs: int, stopped: Callable[[], bool]) -> None:
             if peers.life[dg] is Life.UP:
                 peers.tell(dg, Probe())
         await peers.wait_for(stopped, 0.02 + 0.002 * dgs)
+    await _await_external(peers, invitations, stopped)
 
 
-async def await_external(
-    peers: Peers, names: list[str], invitations: Invitations, stopped: Callable[[], bool]
-) -> None:
-    credentials, wait_s = invitations
+async def _await_external(peers: Peers, invitations: Invitations, stopped: Callable[[], bool]) -> None:
+    (credentials, wait_s), names = invitations, peers.names
     for dg, path in credentials.items():
         print(
             f"Waiting up to {wait_s:g} s for the external DG {names[dg]!r} (Ctrl-C gives up). "

@@ -25,13 +25,13 @@ def trace_rows(layout: Layout, stretch: Stretch, scores: Scores) -> pa.RecordBat
         "tick": stretch.ticks[:, None],
         "time_s": np.round(stretch.ticks * layout.tick_s, 9)[:, None],
         "node": np.arange(layout.size, dtype=np.int32),
-        "load": now.load,
+        "load": now.metered,
         "setpoint": stretch.setpoint,
         "fitness": fitness,
         "equilibrium": scores.targets.equilibrium,
         "optimum": scores.targets.optimum,
         "distance": scores.distance,
-        "p_max": now.fleet.p_max,
+        "p_max": stretch.p_max,
         "steps": np.int8(1) if stretch.steps is None else stretch.steps.astype(np.int8),
         **_terms(layout, stretch, fitness),
     }
@@ -66,7 +66,7 @@ def message_rows(layout: Layout, stretch: Stretch) -> pa.RecordBatch:
 def _terms(layout: Layout, stretch: Stretch, fitness: Floats) -> dict[str, Floats]:
     """The paper's terms at the true set-points, scaled so that dx/dt = ατ (exploitation + exploration)."""
     constants, rows = layout.constants, len(stretch.ticks)
-    x = np.maximum(stretch.setpoint - stretch.conditions.fleet.p_min, 0.0) / constants.base_power
+    x = np.maximum(stretch.setpoint - stretch.p_min, 0.0) / constants.base_power
     # The ticks lie side by side as so many grids, which takes one pass for all of them.
     edges = Edges((np.arange(rows)[:, None] * layout.size + layout.owner).ravel(), x.size)
     their_x, their_fitness = (values.take(layout.neighbour, axis=1).ravel() for values in (x, fitness))

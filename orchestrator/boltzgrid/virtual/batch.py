@@ -76,7 +76,7 @@ class Batch:
 
     def _has_settled(self, tick: int, scores: Scores) -> Flags:
         """Where an open-ended run has been on target for as long as it took to arrive, or blew up."""
-        arrived = np.maximum(self.observer.metrics.arrived_from, self._last_event)
+        arrived = np.maximum(self.observer.metrics.settling.arrived_from, self._last_event)
         proof = np.maximum(arrived - self._last_event, max(CHECK_EVERY_TICKS, tick // 10 + 1))
         patience = np.maximum(proof, 3 * np.maximum(arrived - self._last_event, CHECK_EVERY_TICKS))
         # Settled allows 0.1%, so a run whose cost is still visibly off gets more time.

@@ -37,7 +37,7 @@ class Driver:
 
     def play(self, stretch: Stretch, longest_delay: int) -> Iterator[int]:
         """Run the ticks of a stretch whose `used` is known, and yield each row as it is done."""
-        world, controller, fleet, steps = self.world, self.controller, stretch.conditions.fleet, stretch.steps
+        world, controller, steps = self.world, self.controller, stretch.steps
         self._reserve(longest_delay, stretch.start)
         ring, slots, ends = self._sent, self._sent.shape[1] - 1, len(world.layout.edges)
         flat_ring, arrived = ring.reshape(len(ring), -1), stretch.used != NONE
@@ -52,7 +52,7 @@ class Driver:
                 ring[:, slots] = controller.heard
                 flat_ring.take(source[row], axis=1, out=controller.heard, mode="clip")
                 controller.fresh |= arrived[row]
-                controller.step(fleet, *world.sense(stretch, row), None if steps is None else steps[row])
+                controller.step(*world.sense(stretch, row), None if steps is None else steps[row])
                 ring[:, tick % slots] = controller.message
                 world.act(stretch, row, controller.setpoint)
                 yield row

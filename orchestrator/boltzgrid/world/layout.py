@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise, starmap
+from itertools import groupby
 
 import numpy as np
 
 from boltzgrid.randomness import keys_of, pair_keys
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.limits import check_memory, curve_width
-from boltzgrid.scenario.schema import Scenario
+from boltzgrid.scenario.schema import Plant, Scenario
 from boltzgrid.scenario.tuning import tuning_of
+from boltzgrid.world.wiring import UNMETERED, wiring_of
+from boltzgrid_node.algorithms.registry import label
 from boltzgrid_node.control.arrays import Floats
 from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.edges import Edges
@@ -23,7 +25,7 @@ def batch_key(scenario: Scenario) -> Hashable:
 
 
 class Layout:
-    """Numbers the DGs and the edge ends. An end's `owner` hears its `neighbour`; ends are sorted by both."""
+    """Numbers the DGs, loads and edge ends. An end's `owner` hears its `neighbour`; ends sort by both."""
 
     def __init__(self, scenarios: Sequence[Scenario], tunings: Sequence[Tuning] = ()) -> None:
         """`tunings` are launch constants to use in place of those that follow from the scenarios."""
@@ -31,7 +33,9 @@ class Layout:
             raise ValueError("the scenarios of one batch need the same batch_key")
         self.scenarios = scenarios
         self.tick_s = scenarios[0].tick_s
+        self.has_plant = scenarios[0].plant is not None
         self.algorithm, *_ = map(algorithm_of, scenarios)
+        self.algorithm_label = label(self.algorithm.name)
         self.tunings = list(tunings or _tunings_of(scenarios))
 
         sizes = [len(scenario.generators) for scenario in scenarios]
@@ -40,6 +44,13 @@ class Layout:
         self.grid = np.repeat(np.arange(len(sizes)), sizes)
         self.constants = Constants(self.tunings, sizes)
         self.ramps = np.concatenate([scenario.ramps for scenario in scenarios])
+
+        self.wirings = list(map(wiring_of, scenarios))
+        self.first_load = np.cumsum([0, *(len(wiring.load) for wiring in self.wirings)])
+        meter = np.concatenate([wiring.meter for wiring in self.wirings])
+        self._metered = np.flatnonzero(meter != UNMETERED)
+        self._meter = (meter + np.repeat(self.first_dg[:-1], np.diff(self.first_load)))[self._metered]
+        self.own_load = np.arange(self.size) + (self.first_load - self.first_dg)[self.grid]
 
         pairs = np.concatenate([s.pairs + first for s, first in zip(scenarios, self.first_dg, strict=False)])
         self._codes = np.sort(np.concatenate([pairs @ [self.size, 1], pairs @ [1, self.size]]))
@@ -59,16 +70,14 @@ class Layout:
     def dgs_of(self, grid: int) -> slice:
         return slice(self.first_dg[grid], self.first_dg[grid + 1])
 
+    def loads_of(self, grid: int) -> slice:
+        return slice(self.first_load[grid], self.first_load[grid + 1])
+
     def ends_of(self, grid: int) -> slice:
         return slice(self.first_end[self.first_dg[grid]], self.first_end[self.first_dg[grid + 1]])
 
     def ends_at(self, dg: int) -> slice:
-        return self._ends_at[dg]
-
-    @cached_property
-    def _ends_at(self) -> list[slice]:
-        """A live run asks for every DG's at every tick."""
-        return list(starmap(slice, pairwise(self.first_end.tolist())))
+        return slice(self.first_end[dg], self.first_end[dg + 1])
 
     def dg(self, grid: int, name: str) -> int:
         return int(self.first_dg[grid]) + self.scenarios[grid].index[name]
@@ -80,6 +89,18 @@ class Layout:
     def per_grid(self, per_dg: Floats) -> Floats:
         """Sums over each grid's DGs, along the last axis."""
         return np.add.reduceat(per_dg, self.first_dg[:-1], axis=-1)
+
+    def demand(self, per_load: Floats) -> Floats:
+        """Sums over each grid's loads."""
+        return np.add.reduceat(per_load, self.first_load[:-1])
+
+    def metered(self, per_load: Floats) -> Floats:
+        """Sums over the loads that each DG meters."""
+        return np.bincount(self._meter, per_load[self._metered], self.size).astype(np.float64, copy=False)
+
+    def plant_setting(self, name: str) -> Floats:
+        """A key of [plant], per grid."""
+        return np.array([getattr(scenario.plant or Plant(), name) for scenario in self.scenarios], float)
 
 
 def _tunings_of(scenarios: Sequence[Scenario]) -> Iterator[Tuning]:

@@ -1,6 +1,5 @@
 """The link model: what becomes of each message, as a function of the seed, the edge and the tick."""
 
-from collections import defaultdict
 from operator import attrgetter
 
 import numpy as np
@@ -64,15 +63,9 @@ class Links:
             self._bursty, leave * self._loss / np.maximum(1 - self._loss, 1e-300), self._loss
         )
 
-        players: defaultdict[int, list[int]] = defaultdict(list)
-        for i, link in enumerate(links):
-            if link.trace is not None:
-                players[id(link.trace)].append(i)
-        self._traces = [
-            (_TraceArrays(trace), np.flatnonzero(np.isin(end_to_number, group)))
-            for group in players.values()
-            if (trace := links[group[0]].trace) is not None
-        ]
+        traces = {id(link.trace): link.trace for link in links if link.trace is not None}
+        played = np.array([id(link.trace) for link in links])[end_to_number]
+        self._traces = [(_TraceArrays(trace), np.flatnonzero(played == key)) for key, trace in traces.items()]
 
     def _losses(self, draws: Floats, sent: Flags | None, first: bool) -> Flags:
         dropped: Flags = draws < self._loss

@@ -6,35 +6,33 @@ import numpy as np
 
 from boltzgrid.scenario.profile import first_ticks, played_steps
 from boltzgrid.scenario.schema import Scenario
+from boltzgrid.world.wiring import Wiring
 from boltzgrid_node.control.arrays import Floats, Ints
 
 
 class ProfilePlayer:
     """Each value holds until the next, and the last one to the end of the run."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, wiring: Wiring) -> None:
+        self._loads, self._rated = wiring.load, scenario.fleet.p_max
         profile_tick_s = scenario.speed * scenario.tick_s
         self._series = [
             (first_ticks(np.array(profile.times_s), profile_tick_s), profile.factors)
             for profile in scenario.profiles.values()
         ]
         if self._series:
-            # The entry after the last profile's is the factor 1, for DGs that name none.
+            # The entry after the last profile's is the factor 1, for loads and units that name none.
             number = {name: i for i, name in enumerate([*scenario.profiles, None])}
-            self._of_load = np.array([number[generator.load_profile] for generator in scenario.generators])
-            self._of_power = np.array(
-                [number[generator.available_profile] for generator in scenario.generators]
-            )
+            self._of_load = np.array([number[name] for name in wiring.profile])
+            self._of_power = np.array([number[unit.available_profile] for unit in scenario.generators])
 
     def at(self, tick: int) -> tuple[Floats, Floats]:
-        loads, rated = self._scenario.loads, self._scenario.fleet.p_max
         if not self._series:
-            return loads, rated
+            return self._loads, self._rated
         factors = np.array(
             [*(values[np.searchsorted(ticks, tick, "right") - 1] for ticks, values in self._series), 1]
         )
-        return loads * factors[self._of_load], rated * np.clip(factors[self._of_power], 0.0, 1.0)
+        return self._loads * factors[self._of_load], self._rated * np.clip(factors[self._of_power], 0.0, 1.0)
 
     def next_step(self, tick: int) -> int | None:
         later = (ticks[np.searchsorted(ticks, tick, "right") :] for ticks, _ in self._series)

@@ -28,13 +28,16 @@ class Stretch:
     fate: Ints
     copy_delay: Ints | None
     sensor_faults: Floats | None
+    #: Per DG: the limits that the world enforces. One row stands for all, unless the devices have a state.
+    p_min: Floats
+    p_max: Floats
 
     def __post_init__(self) -> None:
-        per_dg = (len(self.ticks), len(self.conditions.load))
-        self.setpoint = np.empty(per_dg)
+        per_dg = (len(self.ticks), len(self.conditions.metered))
+        self.setpoint, self.power = np.empty(per_dg), np.empty(per_dg)
         #: Only with a plant. Frequencies are errors, and the true one is per grid.
-        self.power, self.measured_load, self.measured_error_hz = np.empty((3, *per_dg))
-        self.error_hz = np.empty((len(self.ticks), len(self.conditions.broker_down)))
+        self.measured_load, self.measured_error_hz = np.empty((2, *per_dg))
+        self.error_hz = np.empty((len(self.ticks), len(self.conditions.demand)))
         #: Per end: the tick in which the message was sent that is new in this tick.
         self.used: Ints = np.broadcast_to(NONE, self.fate.shape)
         #: Only live: messages that the transport held up, and DGs that were behind the clock.

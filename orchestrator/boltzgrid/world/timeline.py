@@ -2,9 +2,8 @@
 
 import heapq
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from copy import copy
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,43 +11,41 @@ from boltzgrid.scenario import events
 from boltzgrid.scenario.network import LayerStack, Link, directions
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.profiles import ProfilePlayer
-from boltzgrid_node.control.arrays import Flags, Floats, Ints
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.control.fleet import Fleet
 
 
-@dataclass
 class Conditions:
     """The state of the world between two changes. The timeline hands out a new one at each change."""
 
-    #: Per DG.
-    load: Floats
-    available: Floats
-    tripped: Flags
-    crashed: Flags
-    clock_rate: Floats
-    #: Per end: an index into `links`, and whether a fault stops its messages.
-    link: Ints
-    blocked: Flags
-    #: Per grid.
-    broker_down: Flags
-    #: With rated limits.
-    rated: Fleet
-    links: list[Link]
-    #: By DG, the costs that events have replaced.
-    costs: dict[int, Cost] = field(default_factory=dict)
+    def __init__(self, layout: Layout) -> None:
+        dgs, ends, grids = layout.size, len(layout.edges), len(layout.scenarios)
+        #: Per load, and their sums: per grid, and over those that each DG meters.
+        self.load, self.demand, self.metered = np.zeros(layout.first_load[-1]), np.zeros(grids), np.zeros(dgs)
+        #: With rated limits, and by DG the costs that events have replaced.
+        self.rated = Fleet.join([scenario.fleet for scenario in layout.scenarios])
+        self.costs: dict[int, Cost] = {}
+        #: Per DG. One that is absent is also tripped and crashed, and its own load is zero.
+        self.absent, self.tripped, self.crashed = np.zeros((3, dgs), bool)
+        self.available, self.clock_rate = self.rated.p_max, np.ones(dgs)
+        #: Per end: an index into `links`, and whether a fault stops its messages.
+        self.link, self.blocked = np.zeros(ends, np.int64), np.zeros(ends, bool)
+        self.links: list[Link] = []
+        self.broker_down = np.zeros(grids, bool)
 
     @cached_property
     def fleet(self) -> Fleet:
-        """With the limits that hold now."""
+        """With the limits that hold now, before the devices' state narrows them."""
         p_max = np.where(self.tripped, 0.0, self.available)
         return self.rated.with_limits(np.where(self.tripped, 0.0, np.minimum(self.rated.p_min, p_max)), p_max)
 
     def copy(self) -> "Conditions":
-        arrays: dict[str, Any] = {
-            name: value.copy() for name, value in vars(self).items() if isinstance(value, np.ndarray)
-        }
-        return replace(self, **arrays, costs=dict(self.costs))
+        new = copy(self)
+        vars(new).update(
+            {key: old.copy() for key, old in vars(self).items() if isinstance(old, np.ndarray | dict)}
+        )
+        vars(new).pop("fleet", None)
+        return new
 
 
 class Timeline:
@@ -58,20 +55,7 @@ class Timeline:
         #: For each tick with a change, the grids that it concerns.
         self._due: defaultdict[int, set[int]] = defaultdict(set)
         self._due_ticks: list[int] = []
-        size, ends = layout.size, len(layout.edges)
-        rated = Fleet.join([scenario.fleet for scenario in layout.scenarios])
-        self.conditions = Conditions(
-            load=np.zeros(size),
-            available=rated.p_max,
-            tripped=np.zeros(size, bool),
-            crashed=np.zeros(size, bool),
-            clock_rate=np.ones(size),
-            link=np.zeros(ends, np.int64),
-            blocked=np.zeros(ends, bool),
-            broker_down=np.zeros(len(self._grids), bool),
-            rated=rated,
-            links=[],
-        )
+        self.conditions = Conditions(layout)
         for grid, scenario in enumerate(layout.scenarios):
             self._expect(0, grid)
             for event in scenario.events:
@@ -99,10 +83,17 @@ class Timeline:
         if tick != self.next_change:
             return {}
         heapq.heappop(self._due_ticks)
-        self.conditions = now = self.conditions.copy()
+        layout, before = self._layout, self.conditions
+        self.conditions = now = before.copy()
         due = [grid for grid in sorted(self._due.pop(tick)) if self._grids[grid].changes_at(tick)]
         changes = {grid: self._grids[grid].advance(tick, now) for grid in due}
-        if any(self._grids[grid].cost_tick == tick for grid in changes):
+        if now.absent.any():
+            now.tripped |= now.absent
+            now.crashed |= now.absent
+            now.blocked |= now.absent[layout.owner]
+            now.load[layout.own_load[now.absent]] = 0.0
+        now.demand, now.metered = layout.demand(now.load), layout.metered(now.load)
+        if now.costs != before.costs:
             now.rated = Fleet.join([state.fleet for state in self._grids])
         for grid in changes:
             if (step := self._grids[grid].profiles.next_step(tick)) is not None:
@@ -121,16 +112,15 @@ class _GridState:
     def __init__(self, layout: Layout, grid: int) -> None:
         self._layout, self._grid = layout, grid
         self._scenario = scenario = layout.scenarios[grid]
-        self._dgs, self._ends = layout.dgs_of(grid), layout.ends_of(grid)
-        self._added_load = np.zeros(len(scenario.generators))
+        self._dgs, self._loads, self._ends = layout.dgs_of(grid), layout.loads_of(grid), layout.ends_of(grid)
+        self._added_load = np.zeros(len(layout.wirings[grid].load))
         self._layers = LayerStack()
         self._layers.add(scenario.network)
         self._faults: list[events.AnyEvent] = []
         self.starting: defaultdict[int, list[events.AnyEvent]] = defaultdict(list)
         self.ended_early: dict[int, int] = {}
-        self.profiles = ProfilePlayer(scenario)
+        self.profiles = ProfilePlayer(scenario, layout.wirings[grid])
         self.fleet = scenario.fleet
-        self.cost_tick = -1
 
     def changes_at(self, tick: int) -> bool:
         """Whether a tick that was due still is: a fault that was to end there may have ended early."""
@@ -152,13 +142,12 @@ class _GridState:
                     self._added_load[self._scenario.index[event.node]] += event.change
                 case events.CostChange():
                     self._change_cost(event, now)
-                    self.cost_tick = tick
                 case events.NetworkChange():
                     self._layers.add(event)
                 case _:
                     self._faults.append(event)
         load, now.available[self._dgs] = self.profiles.at(tick)
-        now.load[self._dgs] = load + self._added_load
+        now.load[self._loads] = load + self._added_load
         if tick == 0 or any(isinstance(event, events.NetworkChange) for event in starting):
             self._write_links(now)
         if ending or self._faults:

@@ -1,57 +1,94 @@
-"""The world as a driver meets it: `plan` a stretch, then `sense` and `act` for each of its ticks."""
+"""The world as a driver meets it: `plan` a stretch, then `sense` and `act` for each of its ticks.
+
+The readings of tick k have the conditions' limits at k, but the state of the devices and of the grid at the
+start of tick k − `reading_age`. So `sense` may lead `act` by that many ticks, as it does live, and gives the
+same as in virtual time. An age of 0 means that no reading depends on a set-point, and allows any lead.
+"""
+
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
+from boltzgrid.scenario.base import whole_ticks
+from boltzgrid.world.devices import devices_of
+from boltzgrid.world.electrical import electrical_model_of
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import Links
-from boltzgrid.world.plant import Plant, Sensors
+from boltzgrid.world.sensors import Sensors
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid.world.timeline import Conditions, Timeline
 from boltzgrid_node.control.arrays import Floats, Ints
+from boltzgrid_node.control.fleet import Fleet
+
+
+class Readings(NamedTuple):
+    """What each DG is told in a tick. Only a plant has a frequency."""
+
+    fleet: Fleet
+    load: Floats
+    frequency_error: Floats | None
 
 
 class World:
-    """It takes no part in the dispatch. With a plant, `sense` may lead `act` by the sensors' delay."""
+    """It takes no part in the dispatch."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.timeline = Timeline(layout)
         self.planned_ticks = 0
         self._links = Links(layout)
-        self._physics = (Plant(layout), Sensors(layout)) if layout.scenarios[0].plant else None
-        self._setpoint: Floats | None = None
+        self._devices, self._electrical = devices_of(layout), electrical_model_of(layout)
+        self._sensors = Sensors(layout) if layout.has_plant else None
+        self.reading_age = layout.scenarios[0].sensor_delay_ticks
+        #: The devices' states that no reading has used yet, oldest first.
+        self._states: deque[Floats] = deque()
+        if (state := self._devices.state) is not None:
+            delay_s = layout.plant_setting("sensor_delay_ms")[0] / 1000  # With no plant, the default.
+            self.reading_age = max(whole_ticks(delay_s, layout.tick_s), 1)
+            self._states.extend([state] * (self.reading_age + 1))
 
     def plan(self, stop: int) -> Stretch:
         """The next ticks, up to `stop` or the next change. No result depends on where stretches end."""
         changes = self.timeline.advance(self.planned_ticks)
         ticks = np.arange(self.planned_ticks, min(stop, self.timeline.next_change or stop))
         self.planned_ticks += len(ticks)
-        now = self.timeline.conditions
-        sensor_faults = self._physics[1].faults(ticks) if self._physics else None
-        return Stretch(ticks, now, changes, _steps(ticks, now), *self._links.fates(ticks, now), sensor_faults)
+        now, faults = self.timeline.conditions, self._sensors.faults(ticks) if self._sensors else None
+        rows = 1 if self._devices.state is None else len(ticks)
+        limits = np.tile(now.fleet.p_min, (rows, 1)), np.tile(now.fleet.p_max, (rows, 1))
+        fates = self._links.fates(ticks, now)
+        return Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
 
-    def sense(self, stretch: Stretch, row: int) -> tuple[Floats, Floats | None]:
-        """What each DG measures: its load, and with a plant the frequency error."""
-        if self._physics is None:
-            return stretch.conditions.load, None
+    def sense(self, stretch: Stretch, row: int) -> Readings:
+        now, fleet = stretch.conditions, stretch.conditions.fleet
+        if self._devices.state is not None:
+            fleet = self._devices.limits(fleet, self._states.popleft())
+        if self._sensors is None:
+            return Readings(fleet, now.metered, None)
         faults = None if stretch.sensor_faults is None else stretch.sensor_faults[row]
-        load, error_hz = self._physics[1].read(stretch.conditions.load, faults)
+        load, error_hz = self._sensors.read(now.metered, faults)
         stretch.measured_load[row], stretch.measured_error_hz[row] = load, error_hz
-        return load, error_hz
+        return Readings(fleet, load, error_hz)
 
     def act(self, stretch: Stretch, row: int, setpoint: Floats) -> None:
-        """Take the set-points. A generator whose controller did not step holds its last one."""
-        now = stretch.conditions
-        if stretch.steps is not None:
-            held = now.fleet.clip(now.load if self._setpoint is None else self._setpoint)
-            setpoint = np.where(stretch.steps[row] > 0, setpoint, held)
+        """Take the set-points, and go through the tick."""
+        now, devices, electrical = stretch.conditions, self._devices, self._electrical
         stretch.setpoint[row] = setpoint
-        self._setpoint = stretch.setpoint[row]
-        if self._physics is not None:
-            plant, sensors = self._physics
-            stretch.error_hz[row] = plant.error_hz
-            stretch.power[row] = plant.step(setpoint, now)
-            sensors.observe(plant.error_hz)
+        fleet, setpoint = now.fleet, stretch.setpoint[row]
+        if devices.state is not None:
+            fleet = devices.limits(fleet, devices.state)
+            stretch.p_min[row], stretch.p_max[row] = fleet.p_min, fleet.p_max
+        devices.hold(setpoint, None if stretch.steps is None else stretch.steps[row] <= 0, fleet, now.metered)
+        if devices.state is not None:
+            setpoint = fleet.clip(setpoint)  # Its DG knew only an older state.
+        error_hz = electrical.error_hz
+        stretch.power[row] = power = electrical.step(*devices.follow(setpoint, fleet), fleet, now)
+        devices.deliver(power)
+        if devices.state is not None:
+            self._states.append(devices.state)
+        if self._sensors is not None:
+            stretch.error_hz[row] = error_hz
+            self._sensors.observe(electrical.error_hz)
 
 
 def _steps(ticks: Ints, now: Conditions) -> Ints | None:
