@@ -8,7 +8,7 @@ from fake_testbed import new_inbox, payload
 
 
 def play(arrivals, delay, copy_delay=0, first_tick=0):
-    """`arrivals` has, by tick, the ticks of sending. Returns (tick, sent) of those used, and what was reported."""
+    """`arrivals` has the ticks of sending, by tick. Returns (tick, sent) of those used, and the reports."""
     inbox, used, delivered = new_inbox(["A"]), [], []
     for tick in range(first_tick, 12):
         for sent in arrivals.get(tick, []):

@@ -5,6 +5,7 @@ import pytest
 
 from boltzgrid import simulate
 from boltzgrid.analysis import reference
+from boltzgrid.analysis.metrics import Metrics
 from boltzgrid.analysis.solver import equal_price
 from boltzgrid.virtual import batch
 from boltzgrid.world import layout, world
@@ -60,6 +61,17 @@ def test_a_store_that_runs_empty_gives_no_more_than_it_had(monkeypatch, values):
 
     monkeypatch.setattr(batch, "stretch_ticks", lambda _: 7)
     assert simulate(three_units(duration_s=6, **values)).trace.equals(result.trace)
+
+
+def test_a_groups_best_split_follows_a_store_while_its_total_stands_still(monkeypatch):
+    monkeypatch.setattr(world, "devices_of", lambda _: Store(1, energy=45))
+    cut_off = layout.Layout([three_units(events=[{"at_s": 0, "kind": "partition", "nodes": ["C"]}])])
+    grid = world.World(cut_off)
+    stretch = grid.plan(10)
+    for row in range(10):
+        grid.act(stretch, row, np.array([4.0, 8, 0]))
+    best = Metrics(cut_off).absorb(stretch).targets_in_groups.optimum
+    assert best[:, 1] == pytest.approx([8] * 5 + [5] + [0] * 4)
 
 
 def test_an_absent_dg_takes_its_controller_its_unit_and_its_load_with_it():

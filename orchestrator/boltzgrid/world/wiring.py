@@ -27,4 +27,5 @@ class Wiring(NamedTuple):
 def wiring_of(scenario: Scenario) -> Wiring:
     """One bus, at which each DG meters its own load."""
     dgs, profiles = np.arange(len(scenario.loads)), [unit.load_profile for unit in scenario.generators]
-    return Wiring(0 * dgs, 0 * dgs, dgs, scenario.loads, profiles)
+    bus = np.zeros(len(dgs), np.int64)
+    return Wiring(bus, bus, dgs, scenario.loads, profiles)

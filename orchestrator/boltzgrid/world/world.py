@@ -55,7 +55,7 @@ class World:
         self.planned_ticks += len(ticks)
         now, faults = self.timeline.conditions, self._sensors.faults(ticks) if self._sensors else None
         rows = 1 if self._devices.state is None else len(ticks)
-        limits = np.tile(now.fleet.p_min, (rows, 1)), np.tile(now.fleet.p_max, (rows, 1))
+        limits = np.array([[now.fleet.p_min], [now.fleet.p_max]]).repeat(rows, axis=1)
         fates = self._links.fates(ticks, now)
         return Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
 
@@ -82,12 +82,14 @@ class World:
         if devices.state is not None:
             setpoint = fleet.clip(setpoint)  # Its DG knew only an older state.
         error_hz = electrical.error_hz
-        stretch.power[row] = power = electrical.step(*devices.follow(setpoint, fleet), fleet, now)
+        power, target = devices.follow(setpoint, fleet)
+        power = electrical.step(power, target, fleet, now)
         devices.deliver(power)
         if devices.state is not None:
+            stretch.power[row] = power
             self._states.append(devices.state)
         if self._sensors is not None:
-            stretch.error_hz[row] = error_hz
+            stretch.power[row], stretch.error_hz[row] = power, error_hz
             self._sensors.observe(electrical.error_hz)
 
 
