@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from boltzgrid.experiments.margin import margin
     from boltzgrid.experiments.sweep import sweep
     from boltzgrid.plugins.loading import load_plugin
-    from boltzgrid.record.result import Result
+    from boltzgrid.results.replay import Replay
+    from boltzgrid.results.result import Result
     from boltzgrid.scenario.schema import Scenario
-    from boltzgrid.virtual.replay import Replay
     from boltzgrid_node.control.algorithm import Algorithm, Inputs
 
 __all__ = [
@@ -37,8 +37,8 @@ __all__ = [
 _MODULES = {
     "Algorithm": "boltzgrid_node.control.algorithm",
     "Inputs": "boltzgrid_node.control.algorithm",
-    "Replay": "boltzgrid.virtual.replay",
-    "Result": "boltzgrid.record.result",
+    "Replay": "boltzgrid.results.replay",
+    "Result": "boltzgrid.results.result",
     "Scenario": "boltzgrid.scenario.schema",
     "load_plugin": "boltzgrid.plugins.loading",
     "margin": "boltzgrid.experiments.margin",

@@ -1,23 +1,23 @@
 """The functions that `import boltzgrid` offers. They work in notebooks too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from boltzgrid.analysis.metrics import Scores
-from boltzgrid.analysis.observer import Observer
 from boltzgrid.record.interrupts import HeldSignals
-from boltzgrid.record.recorder import Recorder, check_size
-from boltzgrid.record.result import Result
+from boltzgrid.record.recorder import Progress, Recorder, check_size
+from boltzgrid.report.sections import add_report
+from boltzgrid.results.result import Result
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import Batch, last_event_tick
 from boltzgrid.world.stretch import Stretch
 
 if TYPE_CHECKING:
-    from boltzgrid.virtual.replay import Difference
-
-#: Called now and then with the run so far, and its length in ticks if that is known.
-Progress = Callable[[Observer, int | None], None]
+    from boltzgrid.live.run import Player
+    from boltzgrid.results.replay import Difference
 
 
 def as_scenario(scenario: Scenario | str | Path) -> Scenario:
@@ -34,12 +34,12 @@ def simulate(
     scenario = as_scenario(scenario)
     batch = Batch([scenario])
     check_size(scenario, scenario.ticks or last_event_tick(scenario), in_memory=out is None)
-    signals, play = HeldSignals(), batch.driver.play
 
-    def play_until_interrupted(*arguments: Any) -> Iterator[int]:
+    @contextmanager
+    def interruptible() -> Iterator[None]:
         """Only the algorithm can take for ever, and nothing of its stretch is on record yet."""
         with signals.allowed():
-            yield from play(*arguments)
+            yield
         recorder.expect()
 
     def watch(stretch: Stretch, scores: Scores) -> None:
@@ -49,17 +49,15 @@ def simulate(
             with signals.allowed():
                 progress(batch.observer, scenario.ticks)
 
-    batch.driver.play = play_until_interrupted  # type: ignore[method-assign, assignment]
     finished = False
-    with signals:
+    with HeldSignals() as signals:
         recorder = Recorder(batch.observer, None if out is None else Path(out), scenario.ticks)
         try:
-            finished = list(batch.run(watch)) == [0]
+            finished = list(batch.run(watch, interruptible)) == [0]
         finally:
-            del batch.driver.play  # It refers to the driver, whose memory would then wait for the collector.
-            result = recorder.close(finished)
-    assert result is not None
-    return result
+            add_report(record := recorder.close(finished))
+    assert record is not None
+    return Result.of(record)
 
 
 def run(
@@ -82,18 +80,32 @@ def run(
     """
     from boltzgrid.live.external import WAIT_S, Reception
     from boltzgrid.live.local import LOOPBACK, run_locally
-    from boltzgrid.live.run import conductor_for
 
     scenario, folder = as_scenario(scenario), None if out is None else Path(out)
     reception = Reception(
         None if credentials is None else Path(credentials).expanduser(), WAIT_S if wait_s is None else wait_s
     )
-    with conductor_for((LOOPBACK, port) if dashboard else None) as conductor:
-        return run_locally(scenario, folder, broker, progress, conductor, until_stopped, reception)
+    with player_for((LOOPBACK, port) if dashboard else None) as player:
+        return Result.of(run_locally(scenario, folder, broker, progress, player, until_stopped, reception))
+
+
+@contextmanager
+def player_for(dashboard: tuple[str, int] | None) -> Iterator["Player"]:
+    """With a dashboard at that address, if one is given. Its port is claimed before anything starts."""
+    from boltzgrid.live.run import play
+
+    if dashboard is None:
+        yield partial(play, add_report=add_report)
+        return
+    from boltzgrid.dashboard.live import play_in_view
+    from boltzgrid.dashboard.server import listen
+
+    with listen(*dashboard) as browsers:
+        yield partial(play_in_view, browsers)
 
 
 def replay(run: Result | str | Path) -> "Difference":
     """Recompute a run from its record, and say by how much the two differ."""
-    from boltzgrid.virtual.replay import Replay
+    from boltzgrid.results.replay import Replay
 
     return Replay(run).compare()

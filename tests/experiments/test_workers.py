@@ -36,7 +36,9 @@ def has_ended(pid):
 
 def test_a_quick_sweep_starts_no_worker(monkeypatch):
     sweep("paper", {"duration_s": [0.1]}, workers=1)  # The first run in a process also loads libraries.
-    monkeypatch.setattr(cores, "_worker", lambda: pytest.fail("a worker was started"))
+    monkeypatch.setattr(
+        "boltzgrid.experiments.worker.start_worker", lambda: pytest.fail("a worker was started")
+    )
     assert len(list(sweep("paper", {"duration_s": [0.1, 0.2]}, 10, workers=8))) == 20
 
 
@@ -84,6 +86,7 @@ def test_a_signal_leaves_no_worker_and_the_sweep_resumes(tmp_path, marking, star
     process.send_signal(number)
     errors = process.communicate()[1]
     wait_until(lambda: has_ended(worker))
+    assert "Warning" not in errors  # Such as one of leaked semaphores.
     if number != signal.SIGKILL:
         assert process.returncode == 128 + number
         assert f"40 of 80 runs are kept; the same command with --out {out} resumes" in errors
@@ -96,6 +99,23 @@ def test_a_signal_leaves_no_worker_and_the_sweep_resumes(tmp_path, marking, star
         assert summary_of(*arguments)["resumed"] == 40
     sweep("paper", vary, SEEDS, values={"network.loss": 0.2}, out=whole, workers=1)
     assert (out / "results.csv").read_bytes() == (whole / "results.csv").read_bytes()
+
+
+def test_a_worker_that_is_killed_halfway_through_its_answer_hangs_nothing(tmp_path, marking, start):
+    marking.hold.touch()
+    plugin = ["--plugin", marking.path, "--set=controller.algorithm=marking"]
+    # The rows are more than a pipe holds, so the worker cannot send them all while the sweep stands still.
+    process = start(
+        "sweep", *plugin, "--set=duration_s=0.9", "--seeds=2200", "--workers=2", "--json", cwd=tmp_path
+    )
+    wait_until(lambda: len(marking.pids()) == 2)
+    [worker] = map(psutil.Process, marking.pids() - {process.pid})
+    process.send_signal(signal.SIGSTOP)
+    marking.hold.unlink()
+    wait_until(lambda: worker.cpu_percent(0.2) == 0 and worker.status() == psutil.STATUS_SLEEPING)
+    worker.kill()
+    process.send_signal(signal.SIGCONT)
+    assert json.loads(process.communicate(timeout=30)[0])["valid"] == 2200
 
 
 def test_ctrl_c_gives_no_traceback_from_a_worker_that_is_still_starting(tmp_path, marking, start):

@@ -9,13 +9,13 @@ from boltzgrid import simulate
 from boltzgrid.cli import main
 from boltzgrid.paper import study as experiments
 from boltzgrid.paper.claims import claims_of
-from boltzgrid.paper.study import CONSERVING, PRINTED, before_and_after, conduct_study
+from boltzgrid.paper.study import CONSERVING, PRINTED, before_and_after, run_study
 from support import PAPER_EQUILIBRIUM, PAPER_OPTIMUM
 
 
 @pytest.fixture(scope="module")
 def study():
-    return conduct_study()
+    return run_study()
 
 
 def holding(study):
@@ -53,7 +53,7 @@ def test_every_verdict_turns_with_other_measurements(study):
 
 
 def test_the_command_writes_its_report_once(study, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(experiments, "conduct_study", lambda: study)  # The real one, from the fixture.
+    monkeypatch.setattr(experiments, "run_study", lambda: study)  # The real one, from the fixture.
     monkeypatch.setattr("signal.signal", lambda *_: None)
     assert main(["paper", "--json", "--out", str(tmp_path)]) == 0
     printed = json.loads(capsys.readouterr().out)

@@ -10,6 +10,7 @@ import pytest
 
 from boltzgrid import InputError, Result, replay, simulate
 from boltzgrid.analysis.observer import Observer
+from boltzgrid.record import tables
 from boltzgrid.record.recorder import Recorder
 from boltzgrid.virtual.batch import Batch
 from support import ROOT, paper
@@ -123,18 +124,18 @@ def test_format_1_is_compared_in_all_but_its_verdicts(copy):
 
 
 @pytest.mark.parametrize("name", ["trace", "messages"])
-def test_a_short_table_or_journal_of_format_1_is_refused(copy, name):
+def test_a_short_table_or_stream_of_format_1_is_refused(copy, name):
     path = copy("format 1") / f"{name}.parquet"
-    table, journal = pq.read_table(path), path.with_suffix(".arrows")
+    table, stream = pq.read_table(path), path.with_suffix(".arrows")
     pq.write_table(table.slice(0, table.num_rows - 1), path)
     with pytest.raises(InputError, match=f"{name}.parquet ends before"):
         Result.load(path.parent)
 
     path.unlink()
-    with pa.OSFile(str(journal), "wb") as file, pa.ipc.new_stream(file, table.schema) as stream:
-        stream.write_table(table, 10)
+    with pa.OSFile(str(stream), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table, 10)
     assert Result.load(path.parent).table(path.name).equals(table)
-    journal.write_bytes(journal.read_bytes()[: journal.stat().st_size // 2])
+    stream.write_bytes(stream.read_bytes()[: stream.stat().st_size // 2])
     with pytest.raises(InputError, match=f"{name}.arrows ends before"):
         Result.load(path.parent)
 
@@ -160,3 +161,25 @@ def test_a_column_that_is_missing_or_of_a_wrong_type_is_named(copy, name):
             pq.write_table(changed, path)
             with pytest.raises(InputError, match=f"{name} .* the column {column}"):
                 Result.load(path.parent)
+
+
+def test_a_new_optional_column_is_kept_and_replayed_and_not_asked_of_old_records(
+    records, tmp_path, monkeypatch
+):
+    def add_columns(level):
+        def optional(scenario, stretch):
+            return present(scenario, stretch) | {
+                "charge": stretch.setpoint / 2,
+                "full": stretch.setpoint > level,
+            }
+
+        monkeypatch.setattr(tables, "_optional", optional)
+
+    present = tables._optional
+    add_columns(1)
+    simulate(SCENARIO, out=tmp_path)
+    trace = Result.load(tmp_path).trace
+    assert trace["charge"].to_pylist() == [setpoint / 2 for setpoint in trace["setpoint"].to_pylist()]
+    assert all(replay(folder).max_difference < 1e-9 for folder in (tmp_path, *records.iterdir()))
+    add_columns(2)
+    assert replay(tmp_path).column == "full"

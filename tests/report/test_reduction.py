@@ -22,7 +22,7 @@ class MadeUp(Result):
     """A short run's summary over a long trace. `setpoints` gives the rows of a range of ticks."""
 
     def __init__(self, short, ticks, setpoints):
-        super().__init__(short.scenario, short.summary | {"ticks": ticks}, None)
+        super().__init__(short.scenario, short.summary | {"ticks": ticks}, None, {})
         self.make = setpoints
 
     def batches(self, name, columns=None):
@@ -99,7 +99,9 @@ def test_memory_does_not_grow_with_the_length_of_a_run(tmp_path):
         with pq.ParquetWriter(tmp_path / "trace.parquet", block.schema, use_dictionary=["node"]) as writer:
             for _ in range(repeats):
                 writer.write_table(block)
-        long = Result(short.scenario, short.summary | {"ticks": repeats * short.ticks}, tmp_path)
+        long = Result(
+            short.scenario, short.summary | {"ticks": repeats * short.ticks}, tmp_path, short.source
+        )
         peaks.append(_peak_bytes(long))
     assert peaks[1] < 1.2 * peaks[0]
 

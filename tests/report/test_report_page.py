@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from boltzgrid import Scenario, simulate
-from boltzgrid.report import write_report
+from boltzgrid.report.sections import write_report
 from boltzgrid.scenario.tuning import tuning_of
 from browser import chromium, tab  # noqa: F401
 from support import by_tick, paper

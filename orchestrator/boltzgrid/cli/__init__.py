@@ -12,10 +12,11 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
 from types import FrameType
 
-from boltzgrid import InputError, RunError, __version__
 from boltzgrid.cli import commands
 from boltzgrid.cli.streams import Unbreakable
+from boltzgrid.errors import InputError, RunError
 from boltzgrid.record.interrupts import ENDINGS
+from boltzgrid_node import __version__
 
 #: Listed first in the help; the others follow by name.
 _MAIN_COMMANDS = ("run", "sim", "init")

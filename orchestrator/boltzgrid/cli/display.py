@@ -1,50 +1,13 @@
-"""What the terminal shows of a run: progress on standard error, and the result on standard output."""
+"""A run's result, as the terminal shows it."""
 
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from boltzgrid.analysis.observer import Observer, Summary
+from boltzgrid.analysis.observer import Summary
 from boltzgrid.analysis.verdict import verdict
-from boltzgrid.api import Progress
 from boltzgrid.record.folder import REPORT
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
 
 MAX_ROWS = 40
-
-
-@contextmanager
-def progress_line() -> Iterator[Progress]:
-    """One line that a terminal rewrites. A log gets a new one each second."""
-    terminal = sys.stderr.isatty()
-    interval = 0.2 if terminal else 1.0
-    shown_at = time.monotonic()
-
-    def show(observer: Observer, ticks: int | None) -> None:
-        nonlocal shown_at
-        if time.monotonic() - shown_at < interval:
-            return
-        shown_at = time.monotonic()
-        metrics, tick_s, unit = observer.metrics, observer.layout.tick_s, observer.layout.scenarios[0].unit
-        line = (
-            f"{observer.ticks * tick_s:6.1f} s{f' of {ticks * tick_s:g}' if ticks else ''}: "
-            f"{metrics.scores.generation[-1, 0]:.6g} of {metrics.stretch.conditions.load.sum():.6g} {unit}, "
-            + (
-                "settled"
-                if metrics.scores.settled[-1, 0]
-                else f"{metrics.scores.distance[-1].sum():.3g} off target"
-            )
-        )
-        print(
-            f"\r\x1b[K{line}" if terminal else line, end="" if terminal else "\n", file=sys.stderr, flush=True
-        )
-
-    try:
-        yield show
-    finally:
-        if terminal:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -61,7 +24,7 @@ def number(value: float | None, form: str = ".6g") -> str:
     return "-" if value is None else format(value, form)
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Record) -> None:
     summary = result.summary
     _print_dispatch(summary)
     print(

@@ -76,6 +76,13 @@ def add_broker(parser: ArgumentParser) -> None:
     )
 
 
+def add_runners(parser: ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, metavar="N", help="how many cores to use (default: all)")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on the Dask cluster at an address such as tcp://HOST:8786"
+    )
+
+
 def overrides_of(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.scenario.overrides import parse_assignment
 

@@ -17,9 +17,10 @@ from boltzgrid.dashboard.server import serve
 from boltzgrid.errors import InputError
 from boltzgrid.live.live_events import Action, LiveEvents
 from boltzgrid.live.provision import BROKER
-from boltzgrid.live.run import conduct
+from boltzgrid.live.run import play
 from boltzgrid.live.session import STRETCH_S, Session
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
+from boltzgrid.report.sections import add_report
 from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid_node.control.arrays import Floats
@@ -30,13 +31,13 @@ HEALTH_S, HEALTH_TICKS = 5, 50
 _EVENTS_SHOWN = 100
 
 
-def conduct_in_view(browsers: socket.socket, session: Session, listener: socket.socket) -> Result:
+def play_in_view(browsers: socket.socket, session: Session, listener: socket.socket) -> Record:
     view, live_events = SessionView(session), LiveEvents(session)
     with serve(browsers, view.feed, SessionControls(session, live_events)):
-        result = conduct(session, listener, closing(live_events))
-        where = [f"The record and its report are in {result.folder}."] if result.folder else []
-        view.feed.end(["The run has ended.", *verdict(result.summary), *where])
-    return result
+        record = play(session, listener, add_report, closing(live_events))
+        where = [f"The record and its report are in {record.folder}."] if record.folder else []
+        view.feed.end(["The run has ended.", *verdict(record.summary), *where])
+    return record
 
 
 class SessionControls:

@@ -3,22 +3,22 @@
 import socket
 from pathlib import Path
 
-from boltzgrid.api import Progress
 from boltzgrid.deploy.services import PLUGIN, ROSTER, RUN_NAME, Address
 from boltzgrid.errors import InputError
 from boltzgrid.live.provision import Roster
-from boltzgrid.live.run import Conductor, prepare
+from boltzgrid.live.run import Player, prepare
 from boltzgrid.plugins.loading import load_plugin
 from boltzgrid.record.folder import SCENARIO, new_folder
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
+from boltzgrid.record.recorder import Progress
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
 from boltzgrid_node.testbed.supervisor import mark_in_use
 
 
 def orchestrate(
-    folder: Path, channel: Address, runs: Path, progress: Progress, conductor: Conductor, until_stopped: bool
-) -> Result:
+    folder: Path, channel: Address, runs: Path, progress: Progress, player: Player, until_stopped: bool
+) -> Record:
     """Play the scenario in the orchestrator's `folder`, and record it in a folder under `runs`."""
     if not (folder / ROSTER).is_file():
         raise InputError(f"{ROSTER}: is not here; start in a deployment's services/orchestrator")
@@ -29,4 +29,4 @@ def orchestrate(
     with socket.create_server(channel) as listener:
         out = runs / named.read_text("utf-8") if named.exists() else new_folder(scenario.name, runs)
         session = prepare(Layout([scenario]), Roster.read(folder / ROSTER), out, progress, until_stopped)
-        return conductor(session, listener)
+        return player(session, listener)

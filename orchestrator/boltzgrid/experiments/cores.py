@@ -5,22 +5,22 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack
-from typing import TypeVar
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
-from boltzgrid.experiments.jobs import Job, Keep, Row, code_of, run_job
+from boltzgrid.experiments.jobs import Job, Keep, Row, run_job
 from boltzgrid.experiments.plan import Plan
-from boltzgrid_node.algorithms.bbdrd import Bbdrd
 from boltzgrid_node.control.arrays import Flags
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 #: A worker starts on a spare core once this much is known to be waiting. Starting it costs more than that,
 #: but most often there is far more.
 WORTH_A_WORKER_S = 0.1
 _POLL_S = 0.02
-
-T = TypeVar("T")
 
 
 def usable_cores() -> int:
@@ -28,86 +28,63 @@ def usable_cores() -> int:
 
 
 def run_on_cores(cores: int, plan: Plan, done: Flags, keep: Keep) -> None:
-    _Crew(cores, plan, done, keep).run()
-
-
-class _Crew:
     """The calling thread runs batches itself. Each other thread feeds a worker from the same queue."""
+    waiting = deque(plan.batches(done, cores))
+    batches, keeping, stop = len(waiting), threading.Lock(), threading.Event()
+    began = latest_began = time.monotonic()
 
-    def __init__(self, cores: int, plan: Plan, done: Flags, keep: Keep) -> None:
-        self._plan, self._keep = plan, keep
-        self._waiting = deque(plan.batches(done, cores))
-        self._batches = len(self._waiting)
-        self._workers = min(cores, self._batches) - 1
-        self._keeping, self._stop = threading.Lock(), threading.Event()
-        self._began = self._latest_began = time.monotonic()
-
-    def run(self) -> None:
-        with ThreadPoolExecutor(max(self._workers, 1), "boltzgrid") as threads:
+    def work_through(run: Callable[[Job], list[Row] | None]) -> None:
+        nonlocal latest_began
+        while not stop.is_set():
             try:
-                feeders = [threads.submit(self._feed_worker, rank) for rank in range(self._workers)]
-                for job in self._jobs():
-                    self._finish(job, run_job(job))
-                # A job that a worker failed at is run here, where a fault in it shows as it does in `sim`.
-                for feeder in feeders:
-                    if (failed := feeder.result()) is not None:
-                        self._finish(failed, run_job(failed))
-            finally:
-                self._stop.set()
-
-    def _jobs(self) -> Iterator[Job]:
-        while not self._stop.is_set():
-            try:
-                batch = self._waiting.popleft()
+                batch = waiting.popleft()
             except IndexError:
                 return
-            self._latest_began = time.monotonic()
-            yield self._plan.job(batch)
+            latest_began = time.monotonic()
+            if (rows := run(job := plan.job(batch))) is None:
+                waiting.append(batch)
+                return
+            with keeping:
+                keep(job.runs, rows)
 
-    def _finish(self, job: Job, rows: list[Row]) -> None:
-        with self._keeping:
-            self._keep(job.runs, rows)
-
-    def _backlog_s(self) -> float:
+    def backlog_s() -> float:
         """How long the waiting batches will take, going by those taken so far or, if slower, the latest."""
-        waiting, now = len(self._waiting), time.monotonic()
-        return waiting * max((now - self._began) / max(self._batches - waiting, 1), now - self._latest_began)
+        left, now = len(waiting), time.monotonic()
+        return left * max((now - began) / max(batches - left, 1), now - latest_began)
 
-    def _feed_worker(self, rank: int) -> Job | None:
-        """Return the job that the worker failed at, if any."""
-        while self._backlog_s() < WORTH_A_WORKER_S:
-            if self._stop.wait(_POLL_S) or not self._waiting:
-                return None
-        if len(self._waiting) <= rank:
-            return None
+    def ask(worker: "Connection", job: Job | None) -> list[Row] | None:
+        """None if the worker has ended, or is no longer wanted. With no job, wait until it is ready."""
+        with suppress(EOFError, OSError):
+            if job is not None:
+                worker.send(job)
+            while not stop.is_set() and (job or waiting):
+                if worker.poll(_POLL_S):
+                    return list(worker.recv())
+        return None
+
+    def feed_worker(rank: int) -> None:
+        while backlog_s() < WORTH_A_WORKER_S:
+            if stop.wait(_POLL_S) or not waiting:
+                return
+        if len(waiting) <= rank:
+            return
+        from boltzgrid.experiments.worker import start_worker  # A quick sweep does not wait for loky to load.
+
         with ExitStack() as stack:
             try:
-                worker = stack.enter_context(_worker())
-                ready = worker.submit(code_of, Bbdrd.name)  # It loads the libraries before it is given a job.
+                worker = stack.enter_context(start_worker())
             except (OSError, AssertionError):
-                # There are no semaphores, or this is itself a daemonic worker, which may have no children.
-                return None
-            if self._answer(ready, wanted=lambda: bool(self._waiting)) is None:
-                return None
-            for job in self._jobs():
-                try:
-                    rows = self._answer(worker.submit(run_job, job))
-                except BrokenExecutor:
-                    rows = None
-                if rows is None:
-                    return job
-                self._finish(job, rows)
-        return None
+                return  # No process may start, as when this is itself a daemonic worker.
+            if ask(worker, None) is not None:
+                work_through(lambda job: ask(worker, job))
 
-    def _answer(self, future: Future[T], wanted: Callable[[], bool] = lambda: True) -> T | None:
-        """None if the worker has failed or died, or the answer is no longer wanted."""
-        while wanted() and not self._stop.is_set():
-            if wait([future], _POLL_S).done:
-                return None if future.exception() else future.result()
-        return None
-
-
-def _worker() -> AbstractContextManager[Executor]:
-    from boltzgrid.experiments.worker import worker  # A quick sweep does not wait for loky to load.
-
-    return worker()
+    with ThreadPoolExecutor(cores, "boltzgrid") as threads:
+        try:
+            feeders = [threads.submit(feed_worker, rank) for rank in range(min(cores, batches) - 1)]
+            work_through(run_job)
+            for feeder in feeders:
+                feeder.result()
+            # What a worker failed at is run here, where a fault in it shows as it does in `sim`.
+            work_through(run_job)
+        finally:
+            stop.set()

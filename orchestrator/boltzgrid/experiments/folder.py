@@ -26,7 +26,7 @@ LOCK, LIVE_RUNS = "sweep.lock", "runs"
 FORMAT_1 = "format-1"
 
 
-class Journal:
+class FinishedRuns:
     """Rows by run number. With no folder, SQLite keeps them in a file that goes with this object."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -63,12 +63,12 @@ class Journal:
 
 
 @contextmanager
-def journal_in(
+def open_sweep(
     folder: Path | None, definition: dict[str, Any], scenario: Scenario, runs: int
-) -> Iterator[Journal]:
+) -> Iterator[FinishedRuns]:
     """Start a sweep in `folder`, or resume the one that is there if it has the same definition."""
     if folder is None:
-        yield Journal(None)
+        yield FinishedRuns(None)
         return
     definition, text = {"format": RECORD_FORMAT, **definition}, scenario.to_toml().encode()
     _claim(folder, text)
@@ -82,11 +82,11 @@ def journal_in(
                 _restart_unless_finished(folder, definition, runs)
             if not (folder / SCENARIO).exists() or not (folder / SCENARIO).stat().st_size:
                 write_whole(folder / SCENARIO, text)
-            journal = Journal(folder)
+            finished = FinishedRuns(folder)
             try:
-                yield journal
+                yield finished
             finally:
-                _leave_if_unused(folder, journal, ours)
+                _leave_if_unused(folder, finished, ours)
     except (sqlite3.Error, OSError) as error:
         failure = RunError(_why_not_written(folder, error))
         for note in getattr(error, "__notes__", []):
@@ -179,7 +179,7 @@ def _has_scenario(folder: Path, scenario: Scenario, vary: dict[str, Any]) -> boo
 
 def _restart_unless_finished(folder: Path, definition: dict[str, Any], runs: int) -> None:
     """Rows that were judged by different rules must not share a table. A kill may come after any step."""
-    old, aside = Journal(folder), folder / FORMAT_1
+    old, aside = FinishedRuns(folder), folder / FORMAT_1
     try:
         if (kept := len(old)) == runs:
             return
@@ -198,9 +198,9 @@ def _restart_unless_finished(folder: Path, definition: dict[str, Any], runs: int
     _define(folder, definition)
 
 
-def _leave_if_unused(folder: Path, journal: Journal, ours: list[str]) -> None:
+def _leave_if_unused(folder: Path, finished: FinishedRuns, ours: list[str]) -> None:
     """A sweep that failed before its first row, say in a plugin, must not bar the mended one."""
-    if len(journal) == 0 and not any((folder / name).exists() for name in (LIVE_RUNS, FORMAT_1)):
-        journal.close()  # Windows deletes no file that is open.
+    if len(finished) == 0 and not any((folder / name).exists() for name in (LIVE_RUNS, FORMAT_1)):
+        finished.close()  # Windows deletes no file that is open.
         for name in (DATABASE, *ours, DEFINITION):
             (folder / name).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ import numpy as np
 from boltzgrid.experiments import figures
 from boltzgrid.experiments.axes import is_number, text_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.result import SweepResult
+from boltzgrid.experiments.outcome import Outcome
 from boltzgrid.experiments.tables import SETTLED, SETTLING, Metric, metrics_of, points_table, shortened
 from boltzgrid.record.folder import SCENARIO
 from boltzgrid.report.figures import PALETTE
@@ -34,7 +34,7 @@ th { white-space: normal; overflow-wrap: normal; }
 """
 
 
-def page_of(result: SweepResult) -> bytes:
+def page_of(result: Outcome) -> bytes:
     metrics, grid = metrics_of(result), _Grid(result)
     blocks: list[Block] = [Markup(f"<style>{_STYLE}</style>"), *_opening(result)]
     if len(grid.keys) > 1:
@@ -53,14 +53,14 @@ def page_of(result: SweepResult) -> bytes:
     return render_page(f"Sweep of {result.scenario.name}", blocks)
 
 
-def _repeat_command(result: SweepResult) -> str:
+def _repeat_command(result: Outcome) -> str:
     words = ["boltzgrid", "run" if result.mode == "live" else "sim", SCENARIO]
     words += ["--plugin", "FILE.py"] * result.has_plugin
     words += [word for key in result.vary for word in ("--set", f"{key}=VALUE")]
     return shlex.join([*words, "--seed", "SEED"])
 
 
-def _opening(result: SweepResult) -> Iterator[Block]:
+def _opening(result: Outcome) -> Iterator[Block]:
     tone: Literal["good", "warning", "bad"] = (
         "bad"
         if result.count("valid") < len(result)
@@ -87,7 +87,7 @@ def _opening(result: SweepResult) -> Iterator[Block]:
 class _Grid:
     """The points by their place along each key that has more than one value."""
 
-    def __init__(self, result: SweepResult) -> None:
+    def __init__(self, result: Outcome) -> None:
         self._vary = {key: cells for key, cells in result.vary.items() if len(cells) > 1}
         self._points = np.array(result.points, object).reshape([len(cells) for cells in self._vary.values()])
         self._thinned = False

@@ -12,6 +12,7 @@ from boltzgrid.experiments.cluster import connect, run_on_cluster
 from boltzgrid.experiments.cores import run_on_cores, usable_cores
 from boltzgrid.experiments.jobs import Keep, row_of, scenarios_of
 from boltzgrid.experiments.plan import Plan
+from boltzgrid.record.folder import new_folder
 from boltzgrid_node.control.arrays import Flags
 
 #: Runs those of a plan's runs that are not yet done, and hands over their rows as they finish.
@@ -36,7 +37,6 @@ def virtual_runner(workers: int | None, scheduler: str | None) -> Iterator[Runne
 def run_live(folder: Path | None, broker: str, plan: Plan, done: Flags, keep: Keep) -> None:
     """One run at a time, so that none disturbs another. Each keeps its record under `folder`."""
     from boltzgrid.api import run
-    from boltzgrid.record.folder import new_folder
 
     # Seed by seed, so that a busy spell on the machine does not fall on one point's runs alone.
     for number in sorted(np.flatnonzero(~done).tolist(), key=lambda number: number % len(plan.seeds)):

@@ -11,14 +11,22 @@ from typing import Any
 
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.experiments.axes import cell_of
-from boltzgrid.experiments.folder import FORMAT_1, POINTS, RESULTS, Journal, journal_in
+from boltzgrid.experiments.folder import FORMAT_1, POINTS, RESULTS, FinishedRuns, open_sweep
 from boltzgrid.experiments.jobs import Row
+from boltzgrid.experiments.outcome import Outcome
 from boltzgrid.experiments.plan import Plan
-from boltzgrid.experiments.result import SweepResult
+from boltzgrid.experiments.report import page_of
 from boltzgrid.experiments.runners import Progress, Runner, run_live, virtual_runner
 from boltzgrid.experiments.spreadsheet import append_csv, write_csv
-from boltzgrid.record.folder import REPORT
+from boltzgrid.record.folder import REPORT, report_path, write_whole
 from boltzgrid.scenario.schema import Scenario
+
+
+class SweepResult(Outcome):
+    def write_report(self, path: str | Path | None = None) -> Path:
+        """Write the report to `path`, by default report.html in the sweep's folder or the working one."""
+        write_whole(path := report_path(path, self.folder), page_of(self))
+        return path
 
 
 def sweep(
@@ -69,20 +77,20 @@ def sweep(
             if live
             else stack.enter_context(virtual_runner(workers, scheduler))
         )
-        journal = stack.enter_context(journal_in(folder, definition, plan.scenario, len(plan)))
-        resumed = len(journal)
+        stored = stack.enter_context(open_sweep(folder, definition, plan.scenario, len(plan)))
+        resumed = len(stored)
         try:
-            _run_the_rest(plan, runner, journal, folder, progress or (lambda done, total: None))
-            result = SweepResult(plan, journal, folder, mode, resumed)
+            _run_the_rest(plan, runner, stored, folder, progress or (lambda done, total: None))
+            result = SweepResult(plan, stored, folder, mode, resumed)
             if folder is not None:
                 if (folder / FORMAT_1).exists():
                     result.notes.append(
                         "This sweep was begun in format 1, whose verdicts mean something else, so it was "
                         f"run again whole. The earlier rows are in {FORMAT_1}/{RESULTS}."
                     )
-                _publish(result, journal, folder)
+                _publish(result, stored, folder)
         except (KeyboardInterrupt, RunError, OSError, sqlite3.Error) as stop:
-            if folder is not None and (kept := len(journal)):
+            if folder is not None and (kept := len(stored)):
                 stop.add_note(
                     f"{kept:,} of {len(plan):,} runs are kept; "
                     f"the same command with --out {shlex.quote(str(folder))} resumes."
@@ -102,24 +110,24 @@ def _live_limits(broker: str) -> tuple[str, Callable[[Scenario], None]]:
 
 
 def _run_the_rest(
-    plan: Plan, runner: Runner, journal: Journal, folder: Path | None, progress: Progress
+    plan: Plan, runner: Runner, stored: FinishedRuns, folder: Path | None, progress: Progress
 ) -> None:
-    done = journal.done(len(plan))
+    done = stored.done(len(plan))
     finished = int(done.sum())
     progress(finished, len(plan))
     if done.all():
         return
     if folder is not None and finished:
-        # A kill may have come between the journal and the table.
-        write_csv(folder / RESULTS, journal.rows())
+        # A kill may have come between the database and the table.
+        write_csv(folder / RESULTS, stored.rows())
 
     def keep(runs: list[int], rows: list[Row]) -> None:
         nonlocal finished
-        stored = journal.add(runs, _labelled(plan, runs, rows))
+        added = stored.add(runs, _labelled(plan, runs, rows))
         finished += len(runs)
         # After the last batch the whole table is written again, in order.
         if folder is not None and finished < len(plan):
-            append_csv(folder / RESULTS, list(stored))
+            append_csv(folder / RESULTS, list(added))
         progress(finished, len(plan))
 
     runner(plan, done, keep)
@@ -136,7 +144,7 @@ def _labelled(plan: Plan, runs: list[int], rows: list[Row]) -> Iterator[Row]:
             yield {**varied, "seed": plan.seeds[run % count], **row}
 
 
-def _publish(result: SweepResult, journal: Journal, folder: Path) -> None:
+def _publish(result: SweepResult, stored: FinishedRuns, folder: Path) -> None:
     """Put the rows in order, and write the rest. Once that is done, only a missing file is written again."""
     writers: dict[str, Callable[[Path], object]] = {
         RESULTS: lambda path: write_csv(path, result),
@@ -144,7 +152,7 @@ def _publish(result: SweepResult, journal: Journal, folder: Path) -> None:
         REPORT: result.write_report,
     }
     for name, write in writers.items():
-        if not (journal.published and (folder / name).exists()):
+        if not (stored.published and (folder / name).exists()):
             write(folder / name)
-    if not journal.published:
-        journal.mark_published()
+    if not stored.published:
+        stored.mark_published()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from boltzgrid.experiments.axes import text_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.result import SweepResult
+from boltzgrid.experiments.outcome import Outcome
 from boltzgrid.experiments.statistics import Estimate, estimate_of
 
 
@@ -43,7 +43,7 @@ IMBALANCE = Metric("mean_imbalance_integral", "mean imbalance integral", "s")
 PEAK = Metric("mean_peak_imbalance", "mean peak imbalance", "%")
 
 
-def metrics_of(result: SweepResult) -> list[Metric]:
+def metrics_of(result: Outcome) -> list[Metric]:
     """Profiles never stop changing, so a run that follows them has no one settling time."""
     return (
         [TIME_SETTLED, IMBALANCE, PEAK] if result.scenario.profiles else [SETTLING, SETTLED, IMBALANCE, PEAK]
@@ -55,7 +55,7 @@ def shortened(cell: object, length: int = 48) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def points_table(result: SweepResult, metrics: list[Metric], most: int) -> tuple[list[str], list[list[str]]]:
+def points_table(result: Outcome, metrics: list[Metric], most: int) -> tuple[list[str], list[list[str]]]:
     """The header, and the first `most` points."""
     counts = {
         "diverged": [point["diverged"] for point in result.points],

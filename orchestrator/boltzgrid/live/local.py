@@ -11,14 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from boltzgrid.analysis.attendance import external_dgs
-from boltzgrid.api import Progress
 from boltzgrid.errors import InputError
 from boltzgrid.live.broker_choice import BrokerKind, choose_broker
 from boltzgrid.live.external import Reception, credentials_file
 from boltzgrid.live.provision import BROKER, Provision, write_private
-from boltzgrid.live.run import Conductor, prepare
+from boltzgrid.live.run import Player, prepare
 from boltzgrid.live.startup import Invitations
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
+from boltzgrid.record.recorder import Progress
 from boltzgrid.scenario.events import Outage
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
@@ -37,10 +37,10 @@ def run_locally(
     out: Path | None,
     broker_choice: str,
     progress: Progress | None,
-    conductor: Conductor,
+    player: Player,
     until_stopped: bool,
     reception: Reception,
-) -> Result:
+) -> Record:
     broker = choose_broker(broker_choice)
     check_runs_locally(scenario, broker)
     reception.check(scenario, out)
@@ -66,7 +66,7 @@ def run_locally(
         session.invitations = Invitations(credentials, reception.wait_s)
         processes = [stack.enter_context(_supervisor(config)) for config in supervisors]
         session.peers.supervisor_exited = lambda: any(process.poll() is not None for process in processes)
-        return conductor(session, listener)
+        return player(session, listener)
 
 
 def check_live_limit(scenario: Scenario) -> None:

@@ -1,25 +1,23 @@
-"""Carries a live run from its scenario to its result, wherever its processes are."""
+"""Carries a live run from its scenario to its record, wherever its processes are."""
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import uvloop
 
 from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.analysis.observer import Observer
-from boltzgrid.api import Progress
 from boltzgrid.errors import RunError
 from boltzgrid.live.external import refuse_external
 from boltzgrid.live.provision import Roster
 from boltzgrid.live.session import Session
 from boltzgrid.record.interrupts import HeldSignals
-from boltzgrid.record.recorder import Recorder, check_size, sample_limit
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
+from boltzgrid.record.recorder import Progress, Recorder, check_size, sample_limit
 from boltzgrid.scenario.checks import MAX_TICKS
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import Batch, last_event_tick
@@ -68,40 +66,30 @@ def prepare(
     return session
 
 
-#: Plays a prepared session whose peers call at the socket: `conduct`, or something around it.
-Conductor = Callable[[Session, socket.socket], Result]
+#: Plays a prepared session whose peers call at the socket: `play`, or something around it.
+Player = Callable[[Session, socket.socket], Record]
 
 
-def conduct(
-    session: Session, listener: socket.socket, meanwhile: AbstractContextManager[object] | None = None
-) -> Result:
-    """Play the session, within `meanwhile`. Whatever ends it, the record is completed first."""
+def play(
+    session: Session,
+    listener: socket.socket,
+    add_report: Callable[[Record | None], None],
+    controls: AbstractContextManager[object] | None = None,
+) -> Record:
+    """Run the session. Whatever ends it, its `controls` are closed, and its record completed and reported."""
     finished = False
     with HeldSignals() as signals:
         try:
-            with meanwhile or nullcontext():
+            with controls or nullcontext():
                 with signals.allowed():
                     _warm_up(session.layout.scenarios[0])
                 _play_in_thread(session, listener, signals)
             finished = session.until_stopped or session.ticks_done == session.ticks
         finally:
-            result = session.recorder.close(finished)
-    if result is None:
+            add_report(record := session.recorder.close(finished))
+    if record is None:
         raise RunError("the run was stopped before its first tick")
-    return result
-
-
-@contextmanager
-def conductor_for(dashboard: tuple[str, int] | None) -> Iterator[Conductor]:
-    """With a dashboard at that address, if one is given. Its port is claimed before anything starts."""
-    if dashboard is None:
-        yield conduct
-        return
-    from boltzgrid.dashboard.live import conduct_in_view
-    from boltzgrid.dashboard.server import listen
-
-    with listen(*dashboard) as browsers:
-        yield partial(conduct_in_view, browsers)
+    return record
 
 
 def _warm_up(scenario: Scenario) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 from boltzgrid.paper.claims import Claim
 from boltzgrid.paper.portraits import portrait_plots
 from boltzgrid.paper.study import CONSERVING, PRINTED, Study, assumptions, before_and_after, over_time
-from boltzgrid.record.result import Result
 from boltzgrid.report.figures import GUIDE_COLOUR, PALETTE, line, time_layout
 from boltzgrid.report.page import Banner, Block, Facts, Plot, Section, Table, Text, render_page
+from boltzgrid.results.result import Result
 from boltzgrid_node.control.arrays import Floats
 
 _FORMS = {PRINTED: "Equation 20 as printed", CONSERVING: "The conserving form"}

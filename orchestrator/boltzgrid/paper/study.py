@@ -7,7 +7,7 @@ import numpy as np
 
 from boltzgrid.analysis.observer import Summary
 from boltzgrid.api import simulate
-from boltzgrid.record.result import Result
+from boltzgrid.results.result import Result
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.batch import summarise
 from boltzgrid_node.control.arrays import Floats
@@ -38,7 +38,7 @@ class Study:
         return {"Classic replicator": self.baseline} | {f"BBDRD, τ = {t:g}": r for t, r in self.bbdrd.items()}
 
 
-def conduct_study() -> Study:
+def run_study() -> Study:
     def paper(values: dict[str, Any], algorithm: str, graph: str, tau: float | None) -> Scenario:
         choices = {"controller.algorithm": algorithm, "graph.kind": graph, "controller.tau": tau}
         return Scenario.load("paper", values | choices)

@@ -2,13 +2,11 @@
 
 import zlib
 from pathlib import Path
-from threading import Lock
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from boltzgrid.errors import InputError
-from boltzgrid.record.folder import CHECKSUMS, SCENARIO, SUMMARY, write_whole
+from boltzgrid.record.folder import CHECKSUMS, damaged, write_whole
 
 _BLOCK = 1 << 20
 
@@ -39,37 +37,8 @@ def checksum_of_file(path: Path, stop: int, known: Checksum | None = None) -> Ch
     return {"size": size, "crc32": crc32}
 
 
-class Seal:
-    """Writes the summary and the scenario. The next state is listed first, so a kill finds one that fits."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._state = folder, State()
-        self._one_at_a_time = Lock()
-
-    @property
-    def has_summary(self) -> bool:
-        return SUMMARY in self._state
-
-    def write_scenario(self, content: bytes) -> None:
-        with self._one_at_a_time:
-            self._write(SCENARIO, content, self._state)
-
-    def write_summary(self, content: bytes, tables: State) -> None:
-        with self._one_at_a_time:
-            self._write(SUMMARY, content, {SCENARIO: self._state[SCENARIO], **tables})
-
-    def close(self) -> None:
-        self._list(self._state)
-
-    def _write(self, name: str, content: bytes, others: State) -> None:
-        state = others | {name: checksum_of(content)}
-        if SUMMARY in state:
-            self._list(self._state, state)
-        write_whole(self._folder / name, content)
-        self._state = state
-
-    def _list(self, *states: State) -> None:
-        write_whole(self._folder / CHECKSUMS, _STATES.dump_json(list(states), indent=2) + b"\n")
+def write_states(folder: Path, states: list[State]) -> None:
+    write_whole(folder / CHECKSUMS, _STATES.dump_json(states, indent=2) + b"\n")
 
 
 def read_states(folder: Path) -> list[State] | None:
@@ -80,7 +49,3 @@ def read_states(folder: Path) -> list[State] | None:
         return None
     except (OSError, ValidationError):
         raise damaged(folder, CHECKSUMS, "cannot be read") from None
-
-
-def damaged(folder: Path | None, name: str, how: str) -> InputError:
-    return InputError(f"{folder}: {name} {how}; copy the run's whole folder again, or rerun its {SCENARIO}")

@@ -11,15 +11,8 @@ from pathlib import Path
 
 from boltzgrid.errors import InputError, RunError
 
-SCENARIO, SUMMARY, TRACE, MESSAGES, REPORT = (
-    "scenario.toml",
-    "summary.json",
-    "trace.parquet",
-    "messages.parquet",
-    "report.html",
-)
-CHECKSUMS = "checksums.json"
-TABLES = (TRACE, MESSAGES)
+SCENARIO, SUMMARY, CHECKSUMS, REPORT = "scenario.toml", "summary.json", "checksums.json", "report.html"
+TABLES = TRACE, MESSAGES = "trace.parquet", "messages.parquet"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -49,6 +42,14 @@ def claim(folder: Path) -> None:
         raise occupied(folder) from None
     except OSError as error:
         raise refusal(folder, error) from None
+
+
+def report_path(chosen: str | Path | None, folder: Path | None) -> Path:
+    return (folder or Path()) / REPORT if chosen is None else Path(chosen)
+
+
+def damaged(folder: Path | None, name: str, how: str) -> InputError:
+    return InputError(f"{folder}: {name} {how}; copy the run's whole folder again, or rerun its {SCENARIO}")
 
 
 def occupied(folder: Path) -> InputError:

@@ -1,6 +1,9 @@
-"""What the summary and the tables of every format have, and readers rely on. They may have more."""
+"""What the summary and the tables of every format have, and readers rely on.
 
-from typing import Annotated, Literal, NotRequired
+They may have more. A new key or column is not listed here, since older records lack it.
+"""
+
+from typing import Annotated, Any, Literal, NotRequired
 
 import pyarrow as pa
 from pydantic import Field, TypeAdapter, ValidationError
@@ -14,105 +17,50 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 Number = Finite | None
 
 
-class _Totals(TypedDict):
-    hours: Finite
-    demand: Number
-    generation: Number
-    unserved: Number
-    curtailed: Number
-    cost: Number
-    optimal_cost: Number
+def _object(keys_by_type: dict[Any, str]) -> Any:
+    types = {key: kind for kind, keys in keys_by_type.items() for key in keys.split()}
+    return TypedDict("Object", types)  # type: ignore[operator]
 
 
-class _Messages(TypedDict):
-    sent: int
-    dropped: int
-    delivered: int
-    late: int
-    duplicated: int
-    used: int
+def _rows(keys_by_type: dict[Any, str]) -> Any:
+    return list[_object(keys_by_type)]  # type: ignore[misc]
 
 
-class _Event(TypedDict):
-    at_s: Finite
-    what: str
-    settling_s: Number
-    peak_imbalance: Number
-    imbalance_integral: Number
-    frequency_dip_hz: Number
-    extra_cost: Number
-
-
-class _Edge(TypedDict):
-    sender: str
-    receiver: str
-    sent: int
-    late: int
-    loss: Number
-    burst: Number
-    delay_ms: Number
-    max_delay_ms: Number
-    age_ms: Number
-
-
-class _External(TypedDict):
-    name: str
-    kept_up: bool
-    unanswered: int
-    longest_silence_s: Finite
-    silent_from_s: Number
-    late: int
-    longest_lag_s: Finite
-    unsent: int
-    ignored: dict[str, int]
-
-
-class _Summary(TypedDict):
-    format: int
-    version: str
-    mode: Literal["live", "sim"]
-    name: str
-    algorithm: str
-    unit: str
-    ticks: Annotated[int, Field(gt=0)]
-    tick_ms: Annotated[Finite, Field(gt=0)]
-    finished: bool
-    demand: Finite
-    generation: Number
-    unserved: Number
-    surplus: Number
-    setpoints: dict[str, Number]
-    equilibrium: dict[str, Number]
-    optimum: dict[str, Number]
-    distance_to_equilibrium: Number
-    distance_to_optimum: Number
-    islands: int
-    cost: Number
-    optimal_cost: Number
-    converged: bool
-    diverged: bool
-    settling_s: Number
-    settled_fraction: Finite
-    peak_imbalance: Number
-    imbalance_integral: Number
-    limit_violation: Number
-    delivery_gap: Number
-    frequency_min_hz: Number
-    frequency_max_hz: Number
-    frequency_final_hz: Number
-    follows_profiles: bool
-    totals: _Totals
-    messages: _Messages
-    mean_delay_ms: Number
-    missed_ticks: int
-    valid: bool
-    events: list[_Event]
-    edges: NotRequired[list[_Edge]]
-    external: NotRequired[list[_External]]
-    notes: list[str]
-
-
-_SUMMARY = TypeAdapter(_Summary)
+_TOTALS = {Finite: "hours", Number: "demand generation unserved curtailed cost optimal_cost"}
+_EVENT = {
+    str: "what",
+    Finite: "at_s",
+    Number: "settling_s peak_imbalance imbalance_integral frequency_dip_hz extra_cost",
+}
+_EDGE = {str: "sender receiver", int: "sent late", Number: "loss burst delay_ms max_delay_ms age_ms"}
+_EXTERNAL = {
+    str: "name",
+    bool: "kept_up",
+    int: "unanswered late unsent",
+    Finite: "longest_silence_s longest_lag_s",
+    Number: "silent_from_s",
+    dict[str, int]: "ignored",
+}
+_KEYS = {
+    str: "version name algorithm unit",
+    Literal["live", "sim"]: "mode",
+    bool: "finished converged diverged follows_profiles valid",
+    int: "format islands missed_ticks",
+    Annotated[int, Field(gt=0)]: "ticks",
+    Annotated[Finite, Field(gt=0)]: "tick_ms",
+    Finite: "demand settled_fraction",
+    Number: """generation unserved surplus distance_to_equilibrium distance_to_optimum cost optimal_cost
+        settling_s peak_imbalance imbalance_integral limit_violation delivery_gap mean_delay_ms
+        frequency_min_hz frequency_max_hz frequency_final_hz""",
+    dict[str, Number]: "setpoints equilibrium optimum",
+    _object(_TOTALS): "totals",
+    _object({int: "sent dropped delivered late duplicated used"}): "messages",
+    _rows(_EVENT): "events",
+    NotRequired[_rows(_EDGE)]: "edges",
+    NotRequired[_rows(_EXTERNAL)]: "external",
+    list[str]: "notes",
+}
+_SUMMARY: TypeAdapter[Any] = TypeAdapter(_object(_KEYS))
 _NUMBERS = "time_s load setpoint fitness equilibrium optimum distance p_max exploitation exploration entropy"
 _OF_PLANT = "power frequency_hz measured_load measured_frequency_hz"
 _IS = {
@@ -121,7 +69,6 @@ _IS = {
     "true or false": pa.types.is_boolean,
     "text": lambda kind: kind in (pa.string(), pa.large_string()) or pa.types.is_dictionary(kind),
 }
-MAY_BE_NULL = ("delay_ticks", "used_tick")
 
 
 def fault_of_summary(summary: object) -> str | None:

@@ -2,27 +2,28 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from boltzgrid.errors import InputError
 from boltzgrid.record.checksums import Checksum, State, checksum_of_file
+from boltzgrid.record.folder import TABLES, damaged
+from boltzgrid.record.tables import REPEATING
 
 #: The endings of a table's file: once it is whole, while a live run writes it, and while a virtual one does.
-PARQUET, JOURNAL, GROUPS = ".parquet", ".arrows", ".groups"
+SUFFIXES = PARQUET, STREAM, GROUPS = ".parquet", ".arrows", ".groups"
 ROWS_PER_GROUP = 200_000
 #: A live run's batches are tiny, and each costs kilobytes.
 BATCHES_PER_GROUP = 2000
-#: Columns with few distinct values, which a dictionary makes smaller and quicker to read.
-_REPEATING = ("tick", "time_s", "load", "equilibrium", "optimum", "p_max", "steps")
 #: A Parquet file begins and ends with this.
 _MAGIC = b"PAR1"
 
 
-class _Sink:
+class _GrowingFile:
     """A file that only grows, so that a checksum of its beginning stays true."""
 
     def __init__(self, path: Path) -> None:
@@ -47,7 +48,7 @@ class _Sink:
         return self._file
 
 
-class ParquetSink(_Sink):
+class GroupsFile(_GrowingFile):
     """Parquet is unreadable without its footer, so each group of rows gets one of its own.
 
     `complete` adds the footer of them all, and only then does the file get its name.
@@ -94,7 +95,7 @@ def _encoded(table: pa.Table, offset: int) -> bytes:
     with pq.ParquetWriter(
         stream,
         table.schema,
-        use_dictionary=[*labels, *_REPEATING],
+        use_dictionary=[*labels, *REPEATING],
         write_statistics=["tick"],
         store_schema=False,  # Names then read back as plain strings in every tool.
     ) as writer:
@@ -107,11 +108,11 @@ def _encoded(table: pa.Table, offset: int) -> bytes:
     return rest.getvalue()
 
 
-class JournalSink(_Sink):
+class StreamFile(_GrowingFile):
     """Appends to an Arrow stream, which takes small batches cheaply, and converts it at the end."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path.with_suffix(JOURNAL))
+        super().__init__(path.with_suffix(STREAM))
         self._stream: pa.RecordBatchStreamWriter | None = None
 
     def write(self, batches: list[pa.RecordBatch]) -> None:
@@ -121,22 +122,22 @@ class JournalSink(_Sink):
             self._stream.write_batch(batch)
 
     def complete(self) -> State:
-        """Write the Parquet file. The journal stays until `remove`."""
+        """Write the Parquet file. The stream stays until `remove`."""
         if self._file is None:
             return {}
         self.release()
-        sink, group, rows = ParquetSink(self._path), [], 0
+        file, group, rows = GroupsFile(self._path), [], 0
         try:
-            for batch in _read_journal(self._path):
+            for batch in _read_stream(self._path):
                 group.append(batch)
                 if (rows := rows + batch.num_rows) >= ROWS_PER_GROUP or len(group) >= BATCHES_PER_GROUP:
-                    sink.write(group)
+                    file.write(group)
                     group, rows = [], 0
             if group:
-                sink.write(group)
-            return sink.complete()
+                file.write(group)
+            return file.complete()
         finally:
-            sink.release()
+            file.release()
             self._path.with_suffix(GROUPS).unlink(missing_ok=True)
 
     def remove(self) -> None:
@@ -145,16 +146,46 @@ class JournalSink(_Sink):
             self._path.unlink()
 
 
+class Stored(NamedTuple):
+    """A table's file, and how many of its bytes count."""
+
+    path: Path
+    size: int
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        """Where the file is now. Whatever goes wrong in reading it is damage."""
+        # The run may have completed the table since.
+        path = self.path if self.path.exists() else self.path.with_suffix(PARQUET)
+        if not path.exists():
+            raise damaged(path.parent, self.path.name, "is missing")
+        try:
+            yield path
+        except InputError:
+            raise
+        except (OSError, ValueError, IndexError, RuntimeError, pa.ArrowException) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise damaged(path.parent, path.name, f"is damaged ({cause})") from None
+
+
+def stored_tables(folder: Path, state: State | None = None) -> dict[str, Stored]:
+    """The tables in a folder. With a `state`, only the files that it lists count."""
+    if state is None:
+        return {name: Stored(path, 0) for name in TABLES if (path := file_of(folder / name)).exists()}
+    paths = ((name, (folder / name).with_suffix(suffix)) for name in TABLES for suffix in SUFFIXES)
+    return {name: Stored(path, state[path.name]["size"]) for name, path in paths if path.name in state}
+
+
 def file_of(path: Path) -> Path:
-    """The Parquet file `path` or, if that was never completed, its journal."""
-    journal = path.with_suffix(JOURNAL)
-    return journal if not path.exists() and journal.exists() else path
+    """The Parquet file `path` or, if that was never completed, its stream."""
+    stream = path.with_suffix(STREAM)
+    return stream if not path.exists() and stream.exists() else path
 
 
 def read_batches(path: Path, columns: list[str] | None = None, size: int = 0) -> Iterator[pa.RecordBatch]:
     """Those of `columns` that a table's file has, a batch at a time. Loose groups end at byte `size`."""
-    if path.suffix == JOURNAL:
-        yield from (select(batch, columns) for batch in _read_journal(path))
+    if path.suffix == STREAM:
+        yield from (select(batch, columns) for batch in _read_stream(path))
         return
     with _open_parquet(path, size) as file:
         # One reader for the whole file would hold on to all that it has read.
@@ -166,11 +197,11 @@ def read_batches(path: Path, columns: list[str] | None = None, size: int = 0) ->
 
 def outline(path: Path, size: int = 0) -> tuple[pa.Schema | None, int]:
     """The columns of a table's file, if it has any, and the number of its rows."""
-    if path.suffix != JOURNAL:
+    if path.suffix != STREAM:
         with _open_parquet(path, size) as file:
             return file.schema_arrow, file.metadata.num_rows
     schema, rows = None, 0
-    for batch in _read_journal(path):
+    for batch in _read_stream(path):
         schema, rows = batch.schema, rows + batch.num_rows
     return schema, rows
 
@@ -208,7 +239,7 @@ def _joined_footers(path: Path, end: int) -> pq.FileMetaData:
     return joined
 
 
-def _read_journal(path: Path) -> Iterator[pa.RecordBatch]:
+def _read_stream(path: Path) -> Iterator[pa.RecordBatch]:
     # A kill can tear the last batch. All before it are whole.
     with pa.OSFile(str(path)) as file, suppress(pa.ArrowInvalid, OSError):
         for batch in pa.ipc.open_stream(file):

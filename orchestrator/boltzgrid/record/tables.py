@@ -1,4 +1,8 @@
-"""A stretch as rows of the two recorded tables. docs/results.md describes the columns."""
+"""A stretch as rows of the two recorded tables. docs/results.md describes the columns.
+
+A column that only some runs have takes one entry in `_optional`. Writing, loading, the CSV export and replay
+go by the columns that they find, so records from before it still open and replay.
+"""
 
 from functools import lru_cache
 
@@ -6,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from boltzgrid.analysis.metrics import Scores
+from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.links import DROPPED, LOST, UNSENT
 from boltzgrid.world.stretch import NONE, Stretch
@@ -14,6 +19,9 @@ from boltzgrid_node.control import terms
 from boltzgrid_node.control.arrays import Flags, Floats
 from boltzgrid_node.control.edges import Edges
 
+MAY_BE_NULL = ("delay_ticks", "used_tick")
+#: Columns with few distinct values, which a dictionary makes smaller and quicker to read.
+REPEATING = ("tick", "time_s", "load", "equilibrium", "optimum", "p_max", "steps")
 _FATES = {1: "delivered", DROPPED: "dropped", UNSENT: "unsent", LOST: "lost"}
 
 
@@ -34,18 +42,23 @@ def trace_rows(layout: Layout, stretch: Stretch, scores: Scores) -> pa.RecordBat
         "p_max": now.fleet.p_max,
         "steps": np.int8(1) if stretch.steps is None else stretch.steps.astype(np.int8),
         **_terms(layout, stretch, fitness),
+        **_optional(scenario, stretch),
     }
-    if scenario.plant is not None:
-        columns |= {
-            "power": stretch.power,
-            "frequency_hz": scenario.plant.frequency_hz + stretch.error_hz,
-            "measured_load": stretch.measured_load,
-            "measured_frequency_hz": scenario.plant.frequency_hz + stretch.measured_error_hz,
-        }
-    if stretch.missed is not None:
-        columns["missed"] = stretch.missed
     arrays = {name: _array(np.broadcast_to(values, shape)) for name, values in columns.items()}
     return _batch(arrays | {"node": _labels(np.broadcast_to(columns["node"], shape), scenario.names)})
+
+
+def _optional(scenario: Scenario, stretch: Stretch) -> dict[str, np.ndarray]:
+    """Each is numbers or flags, in an array that broadcasts to ticks by DGs."""
+    columns: dict[str, np.ndarray] = {}
+    if scenario.plant is not None:
+        columns["power"] = stretch.power
+        columns["frequency_hz"] = scenario.plant.frequency_hz + stretch.error_hz
+        columns["measured_load"] = stretch.measured_load
+        columns["measured_frequency_hz"] = scenario.plant.frequency_hz + stretch.measured_error_hz
+    if stretch.missed is not None:
+        columns["missed"] = stretch.missed
+    return columns
 
 
 def message_rows(layout: Layout, stretch: Stretch) -> pa.RecordBatch:
@@ -60,7 +73,7 @@ def message_rows(layout: Layout, stretch: Stretch) -> pa.RecordBatch:
         "late": _array(np.zeros(fate.shape, bool) if stretch.late is None else stretch.late),
         "used_tick": _array(used, known=used != NONE),
     }
-    return _batch(columns, nullable=("delay_ticks", "used_tick"))
+    return _batch(columns)
 
 
 def _terms(layout: Layout, stretch: Stretch, fitness: Floats) -> dict[str, Floats]:
@@ -84,9 +97,9 @@ def _terms(layout: Layout, stretch: Stretch, fitness: Floats) -> dict[str, Float
     }
 
 
-def _batch(columns: dict[str, pa.Array], nullable: tuple[str, ...] = ()) -> pa.RecordBatch:
+def _batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
     """Parquet writes a column much faster if it is declared to have no nulls."""
-    fields = [pa.field(name, column.type, name in nullable) for name, column in columns.items()]
+    fields = [pa.field(name, column.type, name in MAY_BE_NULL) for name, column in columns.items()]
     return pa.RecordBatch.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
 

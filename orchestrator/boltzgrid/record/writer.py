@@ -1,68 +1,72 @@
-"""Fills a run's folder so that at every moment it holds a summary, and all the rows that this speaks of."""
+"""Fills a run's folder, in the order that recorder.py explains."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 
 import pyarrow as pa
 
 from boltzgrid.errors import RunError
-from boltzgrid.record import folder as names
-from boltzgrid.record.checksums import Seal, State
-from boltzgrid.record.storage import GROUPS, JOURNAL, PARQUET, JournalSink, ParquetSink
+from boltzgrid.record.checksums import State, checksum_of, write_states
+from boltzgrid.record.folder import CHECKSUMS, SCENARIO, SUMMARY, TABLES, cannot_write, claim, write_whole
+from boltzgrid.record.storage import SUFFIXES, GroupsFile, StreamFile
 
 #: By table.
 Rows = dict[str, list[pa.RecordBatch]]
 
 
 class Writer:
-    """After one write has failed, it writes no more. The folder then stays as of its last summary."""
+    """Any thread may use it."""
 
     def __init__(self, folder: Path, live: bool) -> None:
-        names.claim(folder)
-        self.folder, self._seal = folder, Seal(folder)
-        self._sinks = {name: (JournalSink if live else ParquetSink)(folder / name) for name in names.TABLES}
+        claim(folder)
+        self.folder, self._state, self._ticks = folder, State(), 0
+        self._files = {name: (StreamFile if live else GroupsFile)(folder / name) for name in TABLES}
         self._failure: OSError | None = None
-        self._ticks = 0
+        self._committing = Lock()
 
     def write_scenario(self, text: str) -> None:
-        with self._writing():
-            self._seal.write_scenario(text.encode())
+        with self._writing(), self._committing:
+            self._commit(SCENARIO, text.encode(), self._state)
 
-    def write_rows(self, rows: Rows) -> None:
+    def write(self, rows: Rows, summary: bytes | None, ticks: int, last: bool = False) -> None:
+        """Append `rows`, and then write the summary of all `ticks` so far, if one is given."""
         with self._writing():
             for name, batches in rows.items():
-                self._sinks[name].write(batches)
-
-    def write_summary(self, text: bytes, ticks: int) -> None:
-        """The summary of the rows so far."""
-        with self._writing():
-            self._commit(text, ticks, [sink.state() for sink in self._sinks.values()])
-
-    def complete(self, text: bytes, ticks: int) -> None:
-        """The tables go first, since only the last summary can say that the run finished."""
-        with self._writing():
-            self._commit(text, ticks, [sink.complete() for sink in self._sinks.values()])
-            for sink in self._sinks.values():
-                if isinstance(sink, JournalSink):
-                    sink.remove()
-            self._seal.close()
+                self._files[name].write(batches)
+            if summary is None:
+                return
+            tables = State()
+            for file in self._files.values():
+                tables |= file.complete() if last else file.state()
+            with self._committing:
+                self._commit(SUMMARY, summary + b"\n", {SCENARIO: self._state[SCENARIO], **tables})
+            self._ticks = ticks
+            if last:
+                for file in self._files.values():
+                    if isinstance(file, StreamFile):
+                        file.remove()
+                write_states(self.folder, [self._state])
 
     def release(self) -> None:
         """Close the files. With no summary there is no record, and nothing is left behind."""
-        for sink in self._sinks.values():
+        for file in self._files.values():
             with suppress(OSError):
-                sink.release()
-        if not self._seal.has_summary:
-            tables = [Path(n).with_suffix(end) for n in names.TABLES for end in (PARQUET, JOURNAL, GROUPS)]
+                file.release()
+        if SUMMARY not in self._state:
+            tables = [Path(name).stem + suffix for name in TABLES for suffix in SUFFIXES]
             with suppress(OSError):
-                for name in (*tables, names.CHECKSUMS, names.SCENARIO):
-                    (self.folder / str(name)).unlink(missing_ok=True)
+                for name in (*tables, CHECKSUMS, SCENARIO):
+                    (self.folder / name).unlink(missing_ok=True)
                 self.folder.rmdir()
 
-    def _commit(self, text: bytes, ticks: int, tables: list[State]) -> None:
-        self._seal.write_summary(text + b"\n", {name: s[name] for s in tables for name in s})
-        self._ticks = ticks
+    def _commit(self, name: str, content: bytes, others: State) -> None:
+        state = others | {name: checksum_of(content)}
+        if SUMMARY in state:
+            write_states(self.folder, [self._state, state])
+        write_whole(self.folder / name, content)
+        self._state = state
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -73,4 +77,4 @@ class Writer:
             except OSError as error:
                 self._failure = error
         kept = f"The first {self._ticks:,} ticks are kept there" if self._ticks else "Nothing was recorded"
-        raise RunError(f"{names.cannot_write(self.folder, self._failure)}. {kept}")
+        raise RunError(f"{cannot_write(self.folder, self._failure)}. {kept}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boltzgrid.analysis.reference import TOLERANCE
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
 from boltzgrid.report.envelope import Envelope, bucket_starts
 from boltzgrid.report.thinning import thin
 from boltzgrid.report.trace import read_ticks
@@ -45,7 +45,7 @@ class Curves:
     dg_bucket: int
 
 
-def curves_of(result: Result, runs: int = 1) -> Curves:
+def curves_of(result: Record, runs: int = 1) -> Curves:
     """`runs` is how many share the page."""
     summary, size, capacity = result.summary, len(result.scenario.generators), result.scenario.capacity
     ticks, tick_s = summary["ticks"], summary["tick_ms"] / 1000

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boltzgrid.analysis.reference import TOLERANCE
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
 from boltzgrid.report.curves import Curves
 from boltzgrid.report.figures import FEW_DGS, GUIDE_COLOUR, PALETTE, line, packed, plain, time_layout
 from boltzgrid.report.page import Plot
@@ -29,7 +29,7 @@ _TERMS = {
 
 @dataclass
 class Run:
-    result: Result
+    result: Record
     curves: Curves
     #: Empty when the run has the page to itself.
     label: str

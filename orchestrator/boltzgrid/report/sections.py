@@ -2,17 +2,28 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import pyarrow as pa
 
 from boltzgrid.analysis.verdict import verdict
-from boltzgrid.errors import InputError
-from boltzgrid.record.folder import SCENARIO
-from boltzgrid.record.result import Result
+from boltzgrid.errors import InputError, RunError
+from boltzgrid.record.folder import REPORT, SCENARIO, cannot_write, write_whole
+from boltzgrid.record.record import Record
 from boltzgrid.report import tables
 from boltzgrid.report.curves import curves_of
 from boltzgrid.report.figures import PALETTE
-from boltzgrid.report.page import Banner, Block, Code, Download, Facts, PlotControls, Section, Text
+from boltzgrid.report.page import (
+    Banner,
+    Block,
+    Code,
+    Download,
+    Facts,
+    PlotControls,
+    Section,
+    Text,
+    render_page,
+)
 from boltzgrid.report.plots import Run, graph_plot, marked_events, time_plots
 from boltzgrid.report.trace import write_csv
 
@@ -24,8 +35,25 @@ _FORMAT_1 = (
 )
 
 
-def report_of(results: Sequence[Result]) -> tuple[str, list[Section]]:
-    """The page's title and sections."""
+def write_report(results: Sequence[Record], path: Path) -> Path:
+    write_whole(path, report_of(results))
+    return path
+
+
+def add_report(record: Record | None) -> None:
+    """Write the report of a run that has just ended, if it has left a record in a folder."""
+    if record is not None and record.folder is not None:
+        try:
+            write_report([record], record.folder / REPORT)
+        except OSError as error:
+            raise RunError(
+                f"{cannot_write(record.folder / REPORT, error)}. All {record['ticks']:,} ticks are "
+                "kept, and `boltzgrid report` writes the report from them"
+            ) from None
+
+
+def report_of(results: Sequence[Record]) -> bytes:
+    """The page of one run, or of several overlaid."""
     if not 1 <= len(results) <= len(PALETTE):
         raise InputError(
             f"a report overlays 1 to {len(PALETTE)} runs, not {len(results)}; compare more with a sweep"
@@ -46,10 +74,10 @@ def report_of(results: Sequence[Result]) -> tuple[str, list[Section]]:
         Section("The data", _data(runs)),
     ]
     title = results[0].scenario.name if len(results) == 1 else f"{len(results)} runs compared"
-    return title, [section for section in sections if section.blocks]
+    return render_page(title, [section for section in sections if section.blocks])
 
 
-def _labels(results: Sequence[Result]) -> list[str]:
+def _labels(results: Sequence[Record]) -> list[str]:
     """The ends of the folders' paths, as far as they tell the runs apart."""
     if len(results) == 1:
         return [""]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
 from boltzgrid.report.page import Table
 from boltzgrid.report.plots import Run, marked_events
 
@@ -19,7 +19,7 @@ def percent(share: float | None) -> str:
     return number(None if share is None else 100 * share, ".3g", "%")
 
 
-def headline(result: Result) -> dict[str, str]:
+def headline(result: Record) -> dict[str, str]:
     summary, unit = result.summary, result["unit"]
     facts = {
         "Settling time": _settling(summary),
@@ -40,7 +40,7 @@ def headline(result: Result) -> dict[str, str]:
     return facts
 
 
-def conditions(result: Result) -> dict[str, str]:
+def conditions(result: Record) -> dict[str, str]:
     summary, messages = result.summary, result["messages"]
     schedule = result.scenario.controller.schedule
     return {
@@ -59,7 +59,7 @@ def conditions(result: Result) -> dict[str, str]:
     }
 
 
-def totals(result: Result) -> dict[str, str]:
+def totals(result: Record) -> dict[str, str]:
     if not result["follows_profiles"]:
         return {}
     sums, energy = result["totals"], f"{result['unit']}h"

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from boltzgrid.errors import InputError
 from boltzgrid.record.folder import TRACE
-from boltzgrid.record.result import Result
+from boltzgrid.record.record import Record
 from boltzgrid_node.control.arrays import Floats
 
 _ROWS_PER_PIECE = 100_000
@@ -16,7 +15,7 @@ _ROWS_PER_PIECE = 100_000
 FORMULA_START = r"^(\s*[=+\-@])"
 
 
-def read_ticks(result: Result, columns: Sequence[str]) -> Iterator[dict[str, Floats]]:
+def read_ticks(result: Record, columns: Sequence[str]) -> Iterator[dict[str, Floats]]:
     """Those of `columns` that the trace has, as arrays with a row per tick and a column per DG."""
     size = len(result.scenario.generators)
     for piece in _pieces(result, list(columns)):
@@ -25,7 +24,7 @@ def read_ticks(result: Result, columns: Sequence[str]) -> Iterator[dict[str, Flo
         yield {name: values[:, n].reshape(-1, size) for n, name in enumerate(piece.schema.names)}
 
 
-def write_csv(result: Result, file: pa.NativeFile) -> None:
+def write_csv(result: Record, file: pa.NativeFile) -> None:
     """The whole trace, in the form that a spreadsheet opens with every name as text."""
     import pyarrow.compute as pc
 
@@ -37,10 +36,10 @@ def write_csv(result: Result, file: pa.NativeFile) -> None:
         pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
-def _pieces(result: Result, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
+def _pieces(result: Record, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
     """The trace in pieces of whole ticks."""
     size = len(result.scenario.generators)
-    left, piece_rows = result.summary["ticks"] * size, max(_ROWS_PER_PIECE // size, 1) * size
+    left, piece_rows = result.row_count(TRACE), max(_ROWS_PER_PIECE // size, 1) * size
     waiting: list[pa.RecordBatch] = []
     rows = 0
     for batch in result.batches(TRACE, columns):
@@ -52,7 +51,3 @@ def _pieces(result: Result, columns: list[str] | None) -> Iterator[pa.RecordBatc
             waiting, rows, left = table.slice(wanted).to_batches(), rows - wanted, left - wanted
             if left == 0:
                 return
-    raise InputError(
-        f"{result.folder}: {TRACE} is missing or ends before the summary's {result.summary['ticks']:,} "
-        "ticks; copy the run's whole folder, or run its scenario.toml again"
-    )

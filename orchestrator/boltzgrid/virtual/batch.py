@@ -1,6 +1,7 @@
 """Runs one scenario, or many side by side, each to its own end."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -52,8 +53,15 @@ class Batch:
             [scenario.ticks or 0 for scenario in scenarios],
         )
 
-    def run(self, watch: Callable[[Stretch, Scores], None] | None = None) -> Iterator[int]:
-        """Yield each grid as it ends, which is the moment to ask `observer` for its summary."""
+    def run(
+        self,
+        watch: Callable[[Stretch, Scores], None] | None = None,
+        while_stepping: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> Iterator[int]:
+        """Yield each grid as it ends, which is the moment to ask `observer` for its summary.
+
+        The controllers go through each stretch within `while_stepping()`, before `observer` sees any of it.
+        """
         world, transit = self.driver.world, Transit(self.layout)
         running = np.ones(len(self.bound), bool)
         while running.any():
@@ -65,8 +73,9 @@ class Batch:
             transit.route(stretch)
             # An algorithm that diverges is a result, which the summary reports.
             with np.errstate(all="ignore"):
-                for _ in self.driver.play(stretch, transit.longest_delay):
-                    pass
+                with while_stepping():
+                    for _ in self.driver.play(stretch, transit.longest_delay):
+                        pass
                 scores = self.observer.absorb(stretch)
                 if watch is not None:
                     watch(stretch, scores)

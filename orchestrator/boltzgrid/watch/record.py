@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from boltzgrid.errors import InputError
 from boltzgrid.record.folder import SCENARIO, claim, write_whole
-from boltzgrid.record.storage import JournalSink, file_of, read_batches
+from boltzgrid.record.storage import StreamFile, file_of, read_batches
 from boltzgrid_node.standalone.status import Status
 
 #: Not a run's summary.json, so that no command takes this for a run.
@@ -50,7 +50,7 @@ class WatchRecord:
         claim(folder)
         (folder / SCENARIO).replace(folder / SUMMARY)  # The claim's mark. A watch has no scenario.
         self._folder, self._started = folder, datetime.now(UTC)
-        self._sinks = {table: JournalSink(folder / f"{table}.parquet") for table in SCHEMAS}
+        self._sinks = {table: StreamFile(folder / f"{table}.parquet") for table in SCHEMAS}
         self._rows: dict[str, list[dict[str, Any]]] = {table: [] for table in SCHEMAS}
         self._setups: dict[str, object] = {}
         for table in SCHEMAS:

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from boltzgrid.cli import options
-from boltzgrid.experiments.terminal import add_runners, run_counter
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,16 +20,17 @@ def configure(parser: ArgumentParser) -> None:
         "--up-to", type=float, metavar="VALUE", help="where the search ends, in ms or as a loss"
     )
     parser.add_argument("--exhaustive", action="store_true", help="try every tick, or hundredth of loss")
-    add_runners(parser)
+    options.add_runners(parser)
     options.add_json(parser)
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     scenario = options.scenario_of(arguments)
     from boltzgrid.cli.display import print_table
+    from boltzgrid.cli.progress import ProgressBar
     from boltzgrid.experiments.margin import margin
 
-    with run_counter() as progress:
+    with ProgressBar() as bar:
         found = margin(
             scenario,
             arguments.of,
@@ -41,7 +41,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             exhaustive=arguments.exhaustive,
             workers=arguments.workers,
             scheduler=arguments.scheduler,
-            progress=progress,
+            progress=bar.of_sweep,
         )
     rows = [
         [

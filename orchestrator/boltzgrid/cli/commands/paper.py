@@ -5,8 +5,8 @@ from dataclasses import asdict
 from textwrap import fill
 from typing import Any
 
-from boltzgrid import __version__
 from boltzgrid.cli import options
+from boltzgrid_node import __version__
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.paper import CLAIMS
     from boltzgrid.paper.claims import claims_of
     from boltzgrid.paper.page import paper_page
-    from boltzgrid.paper.study import assumptions, conduct_study
+    from boltzgrid.paper.study import assumptions, run_study
     from boltzgrid.record.folder import REPORT, SCENARIO, claim, write_whole
 
     assumed = assumptions()
@@ -27,7 +27,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         # The claim's mark goes again, since no one scenario describes this folder.
         claim(folder)
         try:
-            study = conduct_study()
+            study = run_study()
             claims = claims_of(study)
             runs = study.case_study | {f"drift of {form}": run for form, run in study.drift.items()}
             outcome = {

@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    from boltzgrid.virtual.replay import Replay
+    from boltzgrid.results.replay import Replay
 
     options.load_plugins(arguments)
     replay = Replay(arguments.run)

@@ -26,9 +26,9 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
     from boltzgrid.analysis.verdict import verdict
     from boltzgrid.record.folder import refusal, replacing
-    from boltzgrid.record.result import Result
-    from boltzgrid.report import write_report
+    from boltzgrid.report.sections import write_report
     from boltzgrid.report.trace import write_csv
+    from boltzgrid.results.result import Result
 
     runs, csv = arguments.runs, arguments.csv
     if csv is not None and (len(runs) > 1 or csv.suffix.lower() != ".csv"):

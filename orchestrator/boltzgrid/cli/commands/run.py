@@ -35,14 +35,15 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         raise InputError("--port: is the dashboard's; add --dashboard")
     scenario = options.scenario_of(arguments)
     from boltzgrid.api import run
-    from boltzgrid.cli.display import print_result, progress_line
+    from boltzgrid.cli.display import print_result
+    from boltzgrid.cli.progress import ProgressBar
 
-    with options.output_folder(arguments, scenario.name) as folder, progress_line() as progress:
+    with options.output_folder(arguments, scenario.name) as folder, ProgressBar() as bar:
         result = run(
             scenario,
             out=folder,
             broker=arguments.broker,
-            progress=progress,
+            progress=bar.of_run,
             dashboard=arguments.dashboard,
             port=arguments.port or 0,
             until_stopped=arguments.dashboard and not options.sets_duration(arguments),

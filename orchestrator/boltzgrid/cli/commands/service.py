@@ -50,13 +50,14 @@ def _provision(arguments: Namespace) -> dict[str, Any]:
 
 
 def _orchestrate(arguments: Namespace) -> dict[str, Any]:
-    from boltzgrid.cli.display import print_result, progress_line
+    from boltzgrid.api import player_for
+    from boltzgrid.cli.display import print_result
+    from boltzgrid.cli.progress import ProgressBar
     from boltzgrid.deploy.orchestrator import orchestrate
-    from boltzgrid.live.run import conductor_for
 
-    with progress_line() as progress, conductor_for(arguments.dashboard) as conductor:
+    with ProgressBar() as bar, player_for(arguments.dashboard) as player:
         result = orchestrate(
-            Path(), arguments.channel, arguments.runs, progress, conductor, arguments.until_stopped
+            Path(), arguments.channel, arguments.runs, bar.of_run, player, arguments.until_stopped
         )
     print_result(result)
     return result.summary

@@ -14,9 +14,10 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> dict[str, Any]:
     scenario = options.scenario_of(arguments)
     from boltzgrid.api import simulate
-    from boltzgrid.cli.display import print_result, progress_line
+    from boltzgrid.cli.display import print_result
+    from boltzgrid.cli.progress import ProgressBar
 
-    with options.output_folder(arguments, scenario.name) as folder, progress_line() as progress:
-        result = simulate(scenario, out=folder, progress=progress)
+    with options.output_folder(arguments, scenario.name) as folder, ProgressBar() as bar:
+        result = simulate(scenario, out=folder, progress=bar.of_run)
     print_result(result)
     return result.summary

@@ -6,7 +6,6 @@ from typing import Any
 
 from boltzgrid.cli import options
 from boltzgrid.errors import RunError
-from boltzgrid.experiments.terminal import add_runners, run_counter
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seeds", type=int, default=1, metavar="N", help="runs per combination, from the scenario's seed up"
     )
-    add_runners(parser)
+    options.add_runners(parser)
     parser.add_argument("--live", action="store_true", help="run on real processes, one run at a time")
     options.add_broker(parser)
     options.add_output(parser)
@@ -30,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.cli.display import MAX_ROWS, print_table
+    from boltzgrid.cli.progress import ProgressBar
     from boltzgrid.experiments.axes import parse_axes
     from boltzgrid.experiments.folder import POINTS, RESULTS
     from boltzgrid.experiments.sweep import sweep
@@ -38,7 +38,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
 
     options.load_plugins(arguments)
     name = f"sweep-{Path(arguments.scenario).stem}"
-    with options.output_folder(arguments, name) as folder, run_counter() as progress:
+    with options.output_folder(arguments, name) as folder, ProgressBar() as bar:
         try:
             result = sweep(
                 arguments.scenario,
@@ -50,7 +50,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
                 scheduler=arguments.scheduler,
                 live=arguments.live,
                 broker=arguments.broker,
-                progress=progress,
+                progress=bar.of_sweep,
             )
         except RunError as error:
             raise RunError("\n".join([str(error), *getattr(error, "__notes__", [])])) from None

@@ -1,4 +1,4 @@
-"""What a sweep gives back."""
+"""What a finished sweep found: its rows, the statistics of its points, and its verdict."""
 
 import itertools
 from collections import Counter
@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json, to_json
 
 from boltzgrid.experiments.axes import cell_of
-from boltzgrid.experiments.folder import Journal
+from boltzgrid.experiments.folder import FinishedRuns
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.plan import Plan
 from boltzgrid.experiments.statistics import statistics_of
-from boltzgrid.record.folder import REPORT, write_whole
 from boltzgrid.virtual.batch import MAX_SETTLING_TICKS
 
 if TYPE_CHECKING:
@@ -31,21 +30,21 @@ _CAUSES: dict[str | None, str] = {
 }
 
 
-class SweepResult:
+class Outcome:
     """Iterating gives the rows of results.csv, one at a time; `points` are those of points.csv."""
 
-    def __init__(self, plan: Plan, journal: Journal, folder: Path | None, mode: str, resumed: int) -> None:
+    def __init__(self, plan: Plan, runs: FinishedRuns, folder: Path | None, mode: str, resumed: int) -> None:
         self.scenario, self.seeds, self.folder, self.mode = plan.scenario, plan.seeds, folder, mode
         #: Each varied key's values, as they stand in the rows.
         self.vary = {key: list(map(cell_of, values)) for key, values in plan.axes.items()}
         #: How many runs were found finished in the folder.
         self.resumed = resumed
         self.has_plugin = plan.has_plugin
-        self._journal, self._durations_s = journal, plan.durations_s
+        self._runs, self._durations_s = runs, plan.durations_s
         self._run_notes: Counter[str] = Counter()
         self._causes: Counter[str | None] = Counter()
         self._formats: set[object] = set()
-        rows = map(self._noting, journal.rows())
+        rows = map(self._noting, runs.rows())
         self.points: list[Row] = [
             dict(zip(self.vary, values, strict=True)) | statistics_of(itertools.islice(rows, len(self.seeds)))
             for values in itertools.product(*self.vary.values())
@@ -71,7 +70,7 @@ class SweepResult:
         return len(self.points) * len(self.seeds)
 
     def __iter__(self) -> Iterator[Row]:
-        return self._journal.rows()
+        return self._runs.rows()
 
     @property
     def table(self) -> "pa.Table":
@@ -128,14 +127,6 @@ class SweepResult:
             "notes": self.notes,
             "points": from_json(to_json(self.points, inf_nan_mode="null")),
         }
-
-    def write_report(self, path: str | Path | None = None) -> Path:
-        """Write the report to `path`, by default report.html in the sweep's folder or the working one."""
-        from boltzgrid.experiments.report import page_of
-
-        path = Path(path) if path is not None else (self.folder or Path()) / REPORT
-        write_whole(path, page_of(self))
-        return path
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.scenario.name!r}: {' '.join([*self.verdict, *self.notes])}>"

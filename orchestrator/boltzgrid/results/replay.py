@@ -16,12 +16,11 @@ from pydantic_core import from_json, to_json
 from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import InputError
-from boltzgrid.record.checksums import damaged
-from boltzgrid.record.folder import MESSAGES, SUMMARY, TRACE
-from boltzgrid.record.reader import Reader
+from boltzgrid.record.folder import MESSAGES, SUMMARY, TRACE, damaged
+from boltzgrid.record.reader import read_record
 from boltzgrid.record.recorder import MAX_VIRTUAL_EDGES
-from boltzgrid.record.result import Result
 from boltzgrid.record.tables import trace_rows
+from boltzgrid.results.result import Result
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid.virtual.batch import stretch_ticks
@@ -62,9 +61,8 @@ class Replay:
         #: What the checksums found. Such a record is still compared, to show where it differs.
         self.damage: InputError | None = None
         if not isinstance(run, Result):
-            reader = Reader(Path(run))
-            self.damage = reader.damage
-            run = Result(reader.scenario, reader.summary, reader.folder, tables=reader.tables)
+            record, self.damage = read_record(Path(run))
+            run = Result.of(record)
         self.result = run
         with self._blaming_damage():
             for dg in external_dgs(scenario := run.scenario):
@@ -105,7 +103,7 @@ class Replay:
 
     def _compare_trace(self, observer: Observer) -> Difference:
         size, worst = self.layout.size, Difference()
-        left_out = ("missed", *(_FORMAT_1_JUDGED if self.result.summary["format"] == 1 else ()))
+        left_out = _FORMAT_1_JUDGED if self.result["format"] == 1 else ()
         names = pa.array(self.result.scenario.names)
         for stretch, row, _ in self._play():
             if row + 1 < len(stretch.ticks):
@@ -119,7 +117,7 @@ class Replay:
                 elif column in left_out or column not in recorded.column_names:
                     continue
                 else:
-                    gaps = _gaps(recorded[column].to_numpy(), replayed[column].to_numpy())
+                    gaps = _gaps(*(np.asarray(rows[column], float) for rows in (recorded, replayed)))
                 if gaps.max() > worst.max_difference:
                     tick, dg = divmod(stretch.start * size + int(gaps.argmax()), size)
                     worst = Difference(float(gaps.max()), tick, self.result.scenario.names[dg], column)
