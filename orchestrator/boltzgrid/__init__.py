@@ -3,35 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from boltzgrid.errors import InputError, RunError
-from boltzgrid_node import __version__
+from boltzgrid.errors import InputError as InputError
+from boltzgrid.errors import RunError as RunError
+from boltzgrid_node import __version__ as __version__
 
 if TYPE_CHECKING:
-    from boltzgrid.api import replay, run, simulate
-    from boltzgrid.experiments.margin import margin
-    from boltzgrid.experiments.sweep import sweep
-    from boltzgrid.plugins.loading import load_plugin
-    from boltzgrid.results.replay import Replay
-    from boltzgrid.results.result import Result
-    from boltzgrid.scenario.schema import Scenario
-    from boltzgrid_node.control.algorithm import Algorithm, Inputs
-
-__all__ = [
-    "Algorithm",
-    "InputError",
-    "Inputs",
-    "Replay",
-    "Result",
-    "RunError",
-    "Scenario",
-    "__version__",
-    "load_plugin",
-    "margin",
-    "replay",
-    "run",
-    "simulate",
-    "sweep",
-]
+    from boltzgrid.api import replay as replay
+    from boltzgrid.api import run as run
+    from boltzgrid.api import simulate as simulate
+    from boltzgrid.experiments.margin import margin as margin
+    from boltzgrid.experiments.sweep import sweep as sweep
+    from boltzgrid.plugins.loading import load_plugin as load_plugin
+    from boltzgrid.results.replay import Replay as Replay
+    from boltzgrid.results.result import Result as Result
+    from boltzgrid.scenario.schema import Scenario as Scenario
+    from boltzgrid_node.control.algorithm import Algorithm as Algorithm
+    from boltzgrid_node.control.algorithm import Inputs as Inputs
 
 # Imported on first use, so that `boltzgrid --help` does not wait for numpy, nor a plugin in a node for us.
 _MODULES = {
@@ -47,6 +34,7 @@ _MODULES = {
     "simulate": "boltzgrid.api",
     "sweep": "boltzgrid.experiments.sweep",
 }
+__all__ = sorted(["InputError", "RunError", "__version__", *_MODULES])
 
 
 def __getattr__(name: str) -> Any:

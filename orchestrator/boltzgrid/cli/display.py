@@ -13,11 +13,7 @@ MAX_ROWS = 40
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for first, *others in (header, *rows):
-        print(
-            first.ljust(widths[0]),
-            *(cell.rjust(w) for cell, w in zip(others, widths[1:], strict=True)),
-            sep="  ",
-        )
+        print(first.ljust(widths[0]), *map(str.rjust, others, widths[1:]), sep="  ")
 
 
 def number(value: float | None, form: str = ".6g") -> str:

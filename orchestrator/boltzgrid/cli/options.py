@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 _SHORT_FORMS = {"latency": "network.latency_ms", "loss": "network.loss", "seed": "seed"}
 
 
+def add_repeatable(parser: ArgumentParser, option: str, value: str, purpose: str, kind: type = str) -> None:
+    parser.add_argument(
+        option, type=kind, action="append", default=[], metavar=value, help=f"{purpose}; repeatable"
+    )
+
+
 def add_scenario(parser: ArgumentParser) -> None:
     parser.add_argument(
         "scenario",
@@ -22,13 +28,7 @@ def add_scenario(parser: ArgumentParser) -> None:
         metavar="SCENARIO",
         help="paper (the default), ieee30, synthetic:SIZE, a TOML file, a MATPOWER .m file or a CSV table",
     )
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="override a scenario value, such as generators.G1.p_max=500; repeatable",
-    )
+    add_repeatable(parser, "--set", "KEY=VALUE", "override a scenario value, such as generators.G1.p_max=500")
     parser.add_argument("--latency", type=float, metavar="MS", help="one-way delay of every link")
     parser.add_argument("--loss", type=float, metavar="FRACTION", help="share of messages lost, from 0 to 1")
     parser.add_argument("--seed", type=int, metavar="N", help="decides which messages are lost and delayed")
@@ -36,14 +36,7 @@ def add_scenario(parser: ArgumentParser) -> None:
 
 
 def add_plugin(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--plugin",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE.py",
-        help="make your own algorithms available by name; repeatable",
-    )
+    add_repeatable(parser, "--plugin", "FILE.py", "make your own algorithms available by name", Path)
 
 
 def load_plugins(arguments: Namespace) -> None:

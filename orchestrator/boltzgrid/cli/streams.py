@@ -1,8 +1,7 @@
 """Standard output and error that outlive their reader."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TextIO
 
 
@@ -15,21 +14,18 @@ class Unbreakable:
     def write(self, text: str) -> int:
         # A pipe on Windows may have no Greek letters.
         encoding = self._stream.encoding or "utf-8"
-        with self._dropping():
-            self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        self._attempt(self._stream.write, text.encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
 
     def flush(self) -> None:
-        with self._dropping():
-            self._stream.flush()
+        self._attempt(self._stream.flush)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    @contextmanager
-    def _dropping(self) -> Iterator[None]:
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
         try:
-            yield
+            action(*arguments)
         except OSError as error:
             # Python would try again with what is left in the buffer as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())

@@ -43,14 +43,8 @@ def play_in_view(browsers: socket.socket, session: Session, listener: socket.soc
 class SessionControls:
     def __init__(self, session: Session, live_events: LiveEvents) -> None:
         self._session, self._live_events = session, live_events
-        self.kinds: Collection[str] = [
-            "load",
-            "network",
-            "cut",
-            "crash",
-            "trip",
-            *["outage"] * (BROKER in session.peers.life),
-        ]
+        outage = ["outage"] * (BROKER in session.peers.life)
+        self.kinds: Collection[str] = ["load", "network", "cut", "crash", "trip", *outage]
 
     def act(self, action: bytes) -> str:
         try:
@@ -72,15 +66,8 @@ class SessionView:
         self._unit, self._plant, self._capacity = scenario.unit, scenario.plant, scenario.capacity
         series = ["setpoint", "target", "fitness", "generation", "demand", "imbalance", "distance"]
         links = list(zip(layout.neighbour.tolist(), layout.owner.tolist(), strict=True))
-        self.feed = Feed(
-            Grid(
-                scenario.name,
-                scenario.unit,
-                scenario.names,
-                links,
-                series + ["frequency"] * bool(self._plant),
-            )
-        )
+        series += ["frequency"] * bool(self._plant)
+        self.feed = Feed(Grid(scenario.name, scenario.unit, scenario.names, links, series))
         self._events: deque[tuple[int, float, str]] = deque(maxlen=_EVENTS_SHOWN)
         health_s = max(HEALTH_S, HEALTH_TICKS * layout.tick_s)
         #: For each recent stretch, per end: messages sent, messages delivered, and the sum of their delays.

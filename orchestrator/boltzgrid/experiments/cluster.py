@@ -46,7 +46,7 @@ def run_on_cluster(client: Any, plan: Plan, done: Flags, keep: Keep) -> None:
 def _finished_jobs(client: Any, plan: Plan, done: Flags) -> Iterator[tuple[Job, list[Row]]]:
     import distributed
 
-    workers = _workers(client)
+    workers = len(client.nthreads())
     if workers == 0:
         logging.getLogger(__name__).warning("The Dask scheduler has no workers yet; waiting for one.")
     waiting = deque(plan.batches(done, max(workers, 1)))
@@ -61,11 +61,7 @@ def _finished_jobs(client: Any, plan: Plan, done: Flags) -> Iterator[tuple[Job, 
         future = next(finished)
         job = under_way.pop(future)
         yield job, _rows(future, job)
-        workers = _workers(client)
-
-
-def _workers(client: Any) -> int:
-    return len(client.nthreads())
+        workers = len(client.nthreads())
 
 
 def _rows(future: Any, job: Job) -> list[Row]:

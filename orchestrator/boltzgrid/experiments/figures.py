@@ -10,7 +10,7 @@ import numpy as np
 from boltzgrid.experiments.axes import is_number
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.tables import Metric, shortened
-from boltzgrid.report.figures import GUIDE_COLOUR, PALETTE, plain
+from boltzgrid.report.figures import GUIDE_COLOUR, PALETTE, axis, plain
 
 Figure = dict[str, Any]
 
@@ -67,7 +67,7 @@ def curves(metric: Metric, key: str, series: Mapping[str, Sequence[Row]], legend
         ]
     layout: dict[str, Any] = {
         "xaxis": _numeric_axis(key, cells) if numeric else _category_axis(key, cells),
-        "yaxis": {"title": {"text": metric.label}, "rangemode": "tozero"},
+        "yaxis": axis(metric.label, rangemode="tozero"),
         "legend": {"title": {"text": plain(legend), "side": "top"}},
     }
     if np.isinf(every).any():
@@ -79,8 +79,7 @@ def curves(metric: Metric, key: str, series: Mapping[str, Sequence[Row]], legend
             {"text": metric.infinite, "xref": "paper", "x": 0, "y": top, "yshift": 14, "showarrow": False}
         ]
         if np.isfinite(every).any():
-            ticks = _round_ticks(top / 1.08)
-            layout["yaxis"] |= {"tickvals": ticks}
+            layout["yaxis"] |= {"tickvals": _round_ticks(top / 1.08)}
         else:
             layout["yaxis"] |= {"showticklabels": False}
     return {"data": data, "layout": layout}
@@ -122,17 +121,9 @@ def heat_map(metric: Metric, x: str, y: str, rows: Sequence[Sequence[Row]], scal
         "colorscale": [[0, "#c9ced4"], [1, "#c9ced4"]],
         "showscale": False,
     }
-    return {
-        "data": [
-            trace
-            for trace, shown in ((measured, np.isfinite(values)), (infinite, np.isinf(values)))
-            if shown.any()
-        ],
-        "layout": {
-            "xaxis": _category_axis(x, [point[x] for point in rows[0]]),
-            "yaxis": _category_axis(y, [row[0][y] for row in rows]),
-        },
-    }
+    data = [measured] * bool(np.isfinite(values).any()) + [infinite] * bool(np.isinf(values).any())
+    across, up = [point[x] for point in rows[0]], [row[0][y] for row in rows]
+    return {"data": data, "layout": {"xaxis": _category_axis(x, across), "yaxis": _category_axis(y, up)}}
 
 
 def settled_by(rows: Iterable[Row]) -> Figure:
@@ -147,13 +138,8 @@ def settled_by(rows: Iterable[Row]) -> Figure:
         "mode": "lines",
         "line": {"shape": "hv", "color": PALETTE[0]},
     }
-    return {
-        "data": [curve],
-        "layout": {
-            "xaxis": {"title": {"text": "settling time (s)"}},
-            "yaxis": {"title": {"text": "runs settled by then (%)"}, "range": [-2, 102]},
-        },
-    }
+    y_axis = axis("runs settled by then (%)", range=[-2, 102])
+    return {"data": [curve], "layout": {"xaxis": axis("settling time (s)"), "yaxis": y_axis}}
 
 
 def _hover(metric: Metric, point: Row, keys: Sequence[str]) -> str:
@@ -163,21 +149,15 @@ def _hover(metric: Metric, point: Row, keys: Sequence[str]) -> str:
 
 
 def _numeric_axis(key: str, cells: Sequence[float]) -> dict[str, Any]:
-    axis: dict[str, Any] = {"title": {"text": plain(key)}}
     if not 0 < 50 * min(cells) <= max(cells):
-        return axis
-    return axis | {"type": "log"} | ({"tickvals": cells, "tickformat": "~g"} if len(cells) <= 12 else {})
+        return axis(key)
+    return axis(key, type="log") | ({"tickvals": cells, "tickformat": "~g"} if len(cells) <= 12 else {})
 
 
 def _category_axis(key: str, cells: Sequence[object]) -> dict[str, Any]:
     places = list(range(0, len(cells), math.ceil(len(cells) / 16)))
-    return {
-        "title": {"text": plain(key)},
-        "tickvals": places,
-        "ticktext": [plain(shortened(cells[place], 28)) for place in places],
-        "range": [-0.5, len(cells) - 0.5],
-        "showgrid": False,
-    }
+    labels = [plain(shortened(cells[place], 28)) for place in places]
+    return axis(key, tickvals=places, ticktext=labels, range=[-0.5, len(cells) - 0.5], showgrid=False)
 
 
 def _round_ticks(highest: float) -> list[float]:

@@ -88,19 +88,14 @@ def open_sweep(
             finally:
                 _leave_if_unused(folder, finished, ours)
     except (sqlite3.Error, OSError) as error:
-        failure = RunError(_why_not_written(folder, error))
-        for note in getattr(error, "__notes__", []):
-            failure.add_note(note)
+        if isinstance(error, OSError):
+            why = cannot_write(folder, error) if error.errno in NO_ROOM else str(error)
+        else:
+            remedy = "make room, raise any limit on file size, or choose a new --out"
+            why = f"{folder / DATABASE}: cannot be written ({error}); {remedy}"
+        failure = RunError(why)
+        failure.__notes__ = getattr(error, "__notes__", [])
         raise failure from None
-
-
-def _why_not_written(folder: Path, error: sqlite3.Error | OSError) -> str:
-    if isinstance(error, OSError):
-        return cannot_write(folder, error) if error.errno in NO_ROOM else str(error)
-    return (
-        f"{folder / DATABASE}: cannot be written ({error}); make room, raise any limit on file size, "
-        "or choose a new --out"
-    )
 
 
 def _claim(folder: Path, scenario: bytes) -> None:
@@ -179,15 +174,13 @@ def _has_scenario(folder: Path, scenario: Scenario, vary: dict[str, Any]) -> boo
 
 def _restart_unless_finished(folder: Path, definition: dict[str, Any], runs: int) -> None:
     """Rows that were judged by different rules must not share a table. A kill may come after any step."""
-    old, aside = FinishedRuns(folder), folder / FORMAT_1
-    try:
+    aside = folder / FORMAT_1
+    with closing(FinishedRuns(folder)) as old:
         if (kept := len(old)) == runs:
             return
         if kept:
             aside.mkdir(exist_ok=True)
             write_csv(aside / RESULTS, old.rows())
-    finally:
-        old.close()
     if kept:
         for name in (DEFINITION, SCENARIO):
             write_whole(aside / name, (folder / name).read_bytes())

@@ -4,7 +4,7 @@ import itertools
 import math
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -42,9 +42,8 @@ def page_of(result: Outcome) -> bytes:
     if grid.keys:
         blocks.append(Section("Curves", grid.captioned(list(_curves(grid, metrics)))))
     elif SETTLING in metrics:
-        blocks.append(
-            Section("Over the seeds", [Plot("Runs settled by each time", figures.settled_by(result))])
-        )
+        plot = Plot("Runs settled by each time", figures.settled_by(result))
+        blocks.append(Section("Over the seeds", [plot]))
     header, rows = points_table(result, [m for m in metrics if m is not SETTLED], MAX_TABLE_ROWS)
     title = "Every point" if len(rows) == len(result.points) else f"The first {len(rows)} points"
     files = Text("points.csv has every point, and results.csv every run. To repeat a run and record it:")
@@ -61,14 +60,8 @@ def _repeat_command(result: Outcome) -> str:
 
 
 def _opening(result: Outcome) -> Iterator[Block]:
-    tone: Literal["good", "warning", "bad"] = (
-        "bad"
-        if result.count("valid") < len(result)
-        else "warning"
-        if result.count("settled") < len(result)
-        else "good"
-    )
-    yield Banner(result.verdict, tone)
+    invalid, unsettled = (result.count(what) < len(result) for what in ("valid", "settled"))
+    yield Banner(result.verdict, "bad" if invalid else "warning" if unsettled else "good")
     if result.notes:
         yield Banner(["Before you compare", *result.notes], "warning")
     seeds = len(result.seeds)

@@ -50,10 +50,6 @@ def statistics_of(rows: Iterable[Row]) -> Row:
     }
 
 
-def estimate_of(point: Row, key: str) -> Estimate:
-    return Estimate(point[key], point[f"{key}_low"], point[f"{key}_high"])
-
-
 def share(hits: int, count: int) -> Estimate:
     """With Wilson's score interval."""
     if count == 0:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from boltzgrid.experiments.axes import text_of
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.outcome import Outcome
-from boltzgrid.experiments.statistics import Estimate, estimate_of
+from boltzgrid.experiments.statistics import Estimate
+from boltzgrid.report.tables import number
 
 
 class Metric(NamedTuple):
@@ -23,7 +24,8 @@ class Metric(NamedTuple):
 
     def at(self, point: Row) -> Estimate:
         scale = 100 if self.unit == "%" else 1
-        return Estimate(*(None if end is None else scale * end for end in estimate_of(point, self.key)))
+        values = (point[self.key + end] for end in ("", "_low", "_high"))
+        return Estimate(*(None if value is None else scale * value for value in values))
 
     def number(self, value: float | None) -> str:
         if value is None or value == math.inf:
@@ -66,10 +68,10 @@ def points_table(result: Outcome, metrics: list[Metric], most: int) -> tuple[lis
     return header, [
         [
             *(shortened(point[key]) for key in result.vary),
-            "–" if point["mean_delay_ms"] is None else f"{point['mean_delay_ms']:.5g}",
+            number(point["mean_delay_ms"], ".5g"),
             f"{point['settled']:,} of {point['valid']:,}",
-            *(f"{column[number]:,}" for column in flags.values()),
+            *(f"{column[place]:,}" for column in flags.values()),
             *(metric.text(point) for metric in metrics),
         ]
-        for number, point in enumerate(result.points[:most])
+        for place, point in enumerate(result.points[:most])
     ]

@@ -56,6 +56,7 @@ def _case_study(study: Study) -> list[Block]:
         for name, run in runs.items()
         for when, setpoints in zip(["before the step", "at the end"], before_and_after(run), strict=True)
     ]
+    header = ["run", "when", *study.baseline.scenario.names]
     return [
         Text(
             "The classic replicator runs on the complete graph, and BBDRD, in its conserving form, on the "
@@ -63,17 +64,13 @@ def _case_study(study: Study) -> list[Block]:
         ),
         *(_power_plot(name, run) for name, run in runs.items()),
         _plot("Frequency", "frequency (Hz)", study.baseline, frequencies),
-        Table(
-            "Set-points (kW), with the assumed values",
-            ["run", "when", *study.baseline.scenario.names],
-            rows,
-            2,
-        ),
+        Table("Set-points (kW), with the assumed values", header, rows, text_columns=2),
     ]
 
 
 def _drift(study: Study) -> list[Block]:
     printed = study.drift[PRINTED]
+    demand = over_time(printed, "load").sum(axis=1)
     totals = {_FORMS[form]: over_time(run, "setpoint").sum(axis=1) for form, run in study.drift.items()}
     rows = [
         [_FORMS[form], graph, *(f"{p:.3f}" for p in [*summary["setpoints"].values(), summary["generation"]])]
@@ -86,13 +83,7 @@ def _drift(study: Study) -> list[Block]:
             "graph. Elsewhere its exploration term makes power. Shares are taken of the first 9 kW, so after "
             "the step it drifts on the complete graph too. These runs have τ = 5 and no frequency control."
         ),
-        _plot(
-            "Total power on the ring",
-            "power (kW)",
-            printed,
-            totals,
-            demand=over_time(printed, "load").sum(axis=1),
-        ),
+        _plot("Total power on the ring", "power (kW)", printed, totals, demand=demand),
         _power_plot(_FORMS[PRINTED], printed),
         Table(
             f"Set-points at the end (kW), for a demand of {printed['demand']:g}",

@@ -19,16 +19,15 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def new_folder(name: str, parent: Path = Path("runs")) -> Path:
     """Make a folder under `parent` that no other run has."""
     stem = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^\w-]+", "-", name).strip("-")[:40]
-    for attempt in itertools.count(1):
-        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+    folder, attempts = parent / stem, itertools.count(2)
+    while True:
         try:
             folder.mkdir(parents=True)
+            return folder
         except FileExistsError:
-            continue
+            folder = parent / f"{stem}-{next(attempts)}"
         except OSError as error:
             raise refusal(folder, error) from None
-        break
-    return folder
 
 
 def claim(folder: Path) -> None:

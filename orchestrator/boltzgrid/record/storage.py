@@ -213,10 +213,7 @@ def select(batch: pa.RecordBatch, columns: list[str] | None) -> pa.RecordBatch:
 def join(batches: list[pa.RecordBatch]) -> pa.Table:
     """One table, with the types that it would have if read from Parquet."""
     table = pa.Table.from_batches(batches)
-    plain = [
-        field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field
-        for field in table.schema
-    ]
+    plain = [f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
     return table.cast(pa.schema(plain))
 
 

@@ -13,8 +13,6 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#0
 GUIDE_COLOUR = "#59636e"
 #: With more DGs than this, colours tell nothing apart and targets hide the lines.
 FEW_DGS = 16
-#: Event labels that are nearer than this share of the run would overlap.
-_LABEL_GAP = 0.03
 
 
 def plain(text: str) -> str:
@@ -38,31 +36,16 @@ def line(name: str, x: np.ndarray, y: np.ndarray, colour: str, dash: str = "soli
     }
 
 
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": plain(title)}, **settings}
+
+
 def time_layout(
     y_title: str, end_s: float, events: Sequence[tuple[float, str]], *, log: bool = False
 ) -> dict[str, Any]:
-    """Axes against time, with each event (seconds, what happened) marked and numbered."""
-    labels, free_from = [], 0.0
-    for number, (at_s, what) in enumerate(events, 1):
-        if at_s >= free_from:
-            free_from = at_s + _LABEL_GAP * end_s
-            label = {"x": at_s, "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
-            if len(events) == 1 and len(what) <= 30:
-                labels.append(
-                    label | {"text": plain(what), "xanchor": "left" if 2 * at_s < end_s else "right"}
-                )
-            else:
-                labels.append(label | {"text": str(number), "hovertext": plain(what)})
-    marks = {
-        "type": "path",
-        "path": "".join(f"M{at_s:.9f},0L{at_s:.9f},1" for at_s, _ in events),
-        "yref": "paper",
-        "layer": "below",
-        "line": {"color": GUIDE_COLOUR, "width": 1, "dash": "dashdot"},
-    }
+    """Axes against time, with each event (seconds, what happened) for assets/plots.js to mark."""
     return {
-        "xaxis": {"title": {"text": "time (s)"}, "range": [0, end_s]},
-        "yaxis": {"title": {"text": plain(y_title)}, "type": "log" if log else "linear"},
-        "shapes": [marks] if events else [],
-        "annotations": labels,
+        "xaxis": axis("time (s)", range=[0, end_s]),
+        "yaxis": axis(y_title, type="log" if log else "linear"),
+        "events": [(number, at_s, what) for number, (at_s, what) in enumerate(events, 1)],
     }

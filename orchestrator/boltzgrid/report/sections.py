@@ -1,10 +1,9 @@
 """What a report says, and in which order."""
 
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
-
-import pyarrow as pa
 
 from boltzgrid.analysis.verdict import verdict
 from boltzgrid.errors import InputError, RunError
@@ -98,7 +97,7 @@ def _outcome(runs: Sequence[Run]) -> list[Block]:
         good = summary["finished"] and summary["converged"] and not summary["limit_violation"]
         blocks.append(Banner(verdict(summary), "bad" if bad else "good" if good else "warning", run.label))
     if len(runs) == 1:
-        blocks.append(Facts(tables.headline(runs[0].result) | tables.totals(runs[0].result)))
+        blocks.append(Facts(tables.headline(runs[0].result)))
     else:
         blocks.append(tables.side_by_side(runs))
     if any(run.result["format"] == 1 and run.result["events"] for run in runs):
@@ -177,9 +176,6 @@ def _data(runs: Sequence[Run]) -> list[Block]:
         ]
     blocks: list[Block] = [Text("The whole trace has a row per tick and DG.")]
     for run in runs:
-        buffer = pa.BufferOutputStream()
-        write_csv(run.result, buffer)
-        blocks.append(
-            Download(run.named("Save trace.csv"), "trace.csv", buffer.getvalue().to_pybytes().decode())
-        )
+        write_csv(run.result, buffer := io.BytesIO())
+        blocks.append(Download(run.named("Save trace.csv"), "trace.csv", buffer.getvalue().decode()))
     return blocks

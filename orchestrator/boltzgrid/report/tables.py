@@ -31,12 +31,22 @@ def headline(result: Record) -> dict[str, str]:
     }
     if summary["islands"] - summary.get("dead_controllers", 0) > 1 and "optimal_cost_in_groups" in summary:
         facts["Best cost within the groups"] = number(summary["optimal_cost_in_groups"], ",.7g")
-    if summary["follows_profiles"]:
-        del facts["Settling time"]
-        facts = {"Time settled": percent(summary["settled_fraction"])} | facts
     if result.scenario.plant is not None:
         low, high = (number(summary[f"frequency_{end}_hz"], "#.5g", "Hz") for end in ("min", "max"))
         facts |= {"Lowest frequency": low, "Highest frequency": high}
+    if summary["follows_profiles"]:
+        del facts["Settling time"]
+        facts = {"Time settled": percent(summary["settled_fraction"])} | facts
+        sums, energy = summary["totals"], f"{unit}h"
+        facts |= {
+            "Profile time": number(sums["hours"], unit="h"),
+            "Energy demanded": number(sums["demand"], unit=energy),
+            "Energy made": number(sums["generation"], unit=energy),
+            "Energy unserved": number(sums["unserved"], ",.4g", energy),
+            "Energy curtailed": number(sums["curtailed"], ",.4g", energy),
+            "Total cost": number(sums["cost"], ",.7g"),
+            "Total optimal cost": number(sums["optimal_cost"], ",.7g"),
+        }
     return facts
 
 
@@ -59,23 +69,8 @@ def conditions(result: Record) -> dict[str, str]:
     }
 
 
-def totals(result: Record) -> dict[str, str]:
-    if not result["follows_profiles"]:
-        return {}
-    sums, energy = result["totals"], f"{result['unit']}h"
-    return {
-        "Profile time": number(sums["hours"], unit="h"),
-        "Energy demanded": number(sums["demand"], unit=energy),
-        "Energy made": number(sums["generation"], unit=energy),
-        "Energy unserved": number(sums["unserved"], ",.4g", energy),
-        "Energy curtailed": number(sums["curtailed"], ",.4g", energy),
-        "Total cost": number(sums["cost"], ",.7g"),
-        "Total optimal cost": number(sums["optimal_cost"], ",.7g"),
-    }
-
-
 def side_by_side(runs: Sequence[Run]) -> Table:
-    columns = [headline(run.result) | totals(run.result) | conditions(run.result) for run in runs]
+    columns = [headline(run.result) | conditions(run.result) for run in runs]
     keys = dict.fromkeys(key for column in columns for key in column)
     rows = [[key, *(column.get(key, "–") for column in columns)] for key in keys]
     return Table("Side by side", ["", *(run.label for run in runs)], rows)
@@ -86,31 +81,25 @@ def events_table(runs: Sequence[Run]) -> Table:
     events = [(numbers[e["at_s"], e["what"]], run, e) for run in runs for e in run.result["events"]]
     split = any(e.get("extra_cost_in_groups", e["extra_cost"]) != e["extra_cost"] for *_, e in events)
     rows = [
-        [
-            str(n),
-            run.named(event["what"]),
-            number(event["at_s"], unit="s"),
-            _settling(event),
-            percent(event["peak_imbalance"]),
-            number(event["imbalance_integral"], ".3g", "s"),
-            number(event["frequency_dip_hz"], ".3g", "Hz"),
-            number(event["extra_cost"], ".3g"),
-            *[number(event.get("extra_cost_in_groups"), ".3g")] * split,
-        ]
+        {
+            "#": str(n),
+            "Event": run.named(event["what"]),
+            "At": number(event["at_s"], unit="s"),
+            "Settled in": _settling(event),
+            "Peak imbalance": percent(event["peak_imbalance"]),
+            "Its integral": number(event["imbalance_integral"], ".3g", "s"),
+            "Frequency dip": number(event["frequency_dip_hz"], ".3g", "Hz"),
+            "Extra cost": number(event["extra_cost"], ".3g"),
+        }
+        | (
+            {"Extra cost within the groups": number(event.get("extra_cost_in_groups"), ".3g")}
+            if split
+            else {}
+        )
         for n, run, event in sorted(events, key=lambda entry: entry[0])[:MAX_ROWS]
     ]
-    header = [
-        "#",
-        "Event",
-        "At",
-        "Settled in",
-        "Peak imbalance",
-        "Its integral",
-        "Frequency dip",
-        "Extra cost",
-        *["Extra cost within the groups"] * split,
-    ]
-    return Table("From each event to the next" + _cut(len(events), "first"), header, rows, text_columns=2)
+    title = "From each event to the next" + _cut(len(events), "first")
+    return Table(title, list(rows[0]), [list(row.values()) for row in rows], text_columns=2)
 
 
 def dispatch_table(run: Run) -> Table:

@@ -1,6 +1,7 @@
 """Reads a run's trace a piece at a time, so that memory does not grow with the run's length."""
 
 from collections.abc import Iterator, Sequence
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ def read_ticks(result: Record, columns: Sequence[str]) -> Iterator[dict[str, Flo
         yield {name: values[:, n].reshape(-1, size) for n, name in enumerate(piece.schema.names)}
 
 
-def write_csv(result: Record, file: pa.NativeFile) -> None:
+def write_csv(result: Record, file: BinaryIO) -> None:
     """The whole trace, in the form that a spreadsheet opens with every name as text."""
     import pyarrow.compute as pc
 

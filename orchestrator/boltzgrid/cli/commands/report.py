@@ -22,8 +22,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    import pyarrow as pa
-
     from boltzgrid.analysis.verdict import verdict
     from boltzgrid.record.folder import refusal, replacing
     from boltzgrid.report.sections import write_report
@@ -47,7 +45,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         try:
             csv.parent.mkdir(parents=True, exist_ok=True)
             with replacing(csv) as partial, partial.open("wb") as file:
-                write_csv(results[0], pa.output_stream(file))
+                write_csv(results[0], file)
         except OSError as error:
             raise refusal(csv, error, "choose another file with --csv") from None
         print(f"Trace: {csv}")

@@ -10,12 +10,8 @@ from boltzgrid.errors import RunError
 
 def configure(parser: ArgumentParser) -> None:
     options.add_scenario(parser)
-    parser.add_argument(
-        "--vary",
-        action="append",
-        default=[],
-        metavar="KEY=V1,V2",
-        help="a scenario key and its values, such as network.loss=0,0.1,0.2; repeatable",
+    options.add_repeatable(
+        parser, "--vary", "KEY=V1,V2", "a scenario key and its values, such as network.loss=0,0.1,0.2"
     )
     parser.add_argument(
         "--seeds", type=int, default=1, metavar="N", help="runs per combination, from the scenario's seed up"

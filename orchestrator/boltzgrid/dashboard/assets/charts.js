@@ -54,20 +54,7 @@ function timeFigure(key, { grid, samples, events, span, dg }) {
       xaxis: { title: { text: "time (s)" }, range: [start, start + span] },
       yaxis: { title: { text: plain(title) }, ...yaxis },
       margin: { l: 56, t: 18, b: 40 },
-      ...eventMarks(events.filter(([, at]) => at >= start), span),
+      ...eventMarks(events.filter(([, at]) => at >= start), [start, start + span], 0.05, false),
     },
-  };
-}
-
-function eventMarks(events, span) {
-  const line = { color: "#59636e", width: 1, dash: "dashdot" };
-  const path = events.map(([, at]) => `M${at},0L${at},1`).join("");
-  let freeFrom = -Infinity;
-  const labelled = events.filter(([, at]) => at >= freeFrom && (freeFrom = at + 0.05 * span));
-  return {
-    shapes: path ? [{ type: "path", path, yref: "paper", layer: "below", line }] : [],
-    annotations: labelled.map(([number, x, what]) => ({
-      x, y: 1, yref: "paper", yanchor: "bottom", showarrow: false, text: String(number), hovertext: plain(what),
-    })),
   };
 }

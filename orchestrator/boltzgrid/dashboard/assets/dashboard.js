@@ -3,7 +3,7 @@
 import { addExportButtons } from "boltzgrid/export";
 import { fleetTraces } from "boltzgrid/fleet";
 import { graphFigure, MOST_NAMES } from "boltzgrid/graph";
-import { draw, LinkedZoom, numbers, plain } from "boltzgrid/plots";
+import { draw, eventMarks, LinkedZoom, numbers, plain } from "boltzgrid/plots";
 
 const part = (id) => document.getElementById(id);
 const grid = JSON.parse(part("top").dataset.setup);

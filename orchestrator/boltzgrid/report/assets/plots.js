@@ -34,11 +34,32 @@ export function numbers(values) {
   return new { f4: Float32Array, f8: Float64Array }[values.dtype](bytes.buffer);
 }
 
+/**
+ * Marks each of `events`, a [number, seconds, what happened], on an x axis from `start` to `end`. Numbers that are
+ * nearer than `gap`, a share of the axis, would overlap. With `inWords`, a lone short event is spelt out.
+ */
+export function eventMarks(events, [start, end], gap = 0.03, inWords = true) {
+  const line = { color: "#59636e", width: 1, dash: "dashdot" };
+  const path = events.map(([, at]) => `M${at.toFixed(9)},0L${at.toFixed(9)},1`).join("");
+  let freeFrom = -Infinity;
+  const labelled = events.filter(([, at]) => at >= freeFrom && (freeFrom = at + gap * (end - start)));
+  const words = (number, x, what) => inWords && events.length === 1 && what.length <= 30
+    ? { text: plain(what), xanchor: 2 * x < start + end ? "left" : "right" }
+    : { text: String(number), hovertext: plain(what) };
+  return {
+    shapes: path ? [{ type: "path", path, yref: "paper", layer: "below", line }] : [],
+    annotations: labelled.map(([number, x, what]) => ({
+      x, y: 1, yref: "paper", yanchor: "bottom", showarrow: false, ...words(number, x, what),
+    })),
+  };
+}
+
 /** Draws a figure in `canvas`, or updates the one that is there. */
-export function draw(canvas, { data, layout = {} }) {
+export function draw(canvas, { data, layout: { events, ...layout } = {} }) {
   // On a touch screen, a drag has to scroll the page.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
-  return Plotly.react(canvas, data, { template: TEMPLATE, dragmode, ...layout }, CONFIG);
+  const marks = events && eventMarks(events, layout.xaxis.range);
+  return Plotly.react(canvas, data, { template: TEMPLATE, dragmode, ...marks, ...layout }, CONFIG);
 }
 
 /** Shows all of a plot again: `range` on the x axis if it is given, and otherwise whatever the data needs. */
