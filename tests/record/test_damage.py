@@ -41,8 +41,11 @@ def records(tmp_path_factory):
     folder = tmp_path_factory.mktemp("records")
     simulate(SCENARIO, out=folder / "whole")
     (folder / "whole/report.html").unlink()
-    for mode in ("live", "sim"):
-        cut_short(folder / mode, mode)
+    with pytest.MonkeyPatch.context() as patch:
+        # A summary for every group, however fast the machine: rows beyond the last are no part of a record.
+        patch.setattr("boltzgrid.record.recorder._SUMMARY_SHARE", float("inf"))
+        for mode in ("live", "sim"):
+            cut_short(folder / mode, mode)
     shutil.copytree(ROOT / "tests/formats/1", folder / "format 1")
     for record in folder.iterdir():
         assert replay(record).max_difference < 1e-9
