@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from boltzgrid.experiments.axes import text_of
 from boltzgrid.experiments.jobs import Row
-from boltzgrid.experiments.result import SweepResult
-from boltzgrid.experiments.statistics import Estimate, estimate_of
+from boltzgrid.experiments.outcome import Outcome
+from boltzgrid.experiments.statistics import Estimate
+from boltzgrid.report.tables import number
 
 
 class Metric(NamedTuple):
@@ -23,7 +24,8 @@ class Metric(NamedTuple):
 
     def at(self, point: Row) -> Estimate:
         scale = 100 if self.unit == "%" else 1
-        return Estimate(*(None if end is None else scale * end for end in estimate_of(point, self.key)))
+        values = (point[self.key + end] for end in ("", "_low", "_high"))
+        return Estimate(*(None if value is None else scale * value for value in values))
 
     def number(self, value: float | None) -> str:
         if value is None or value == math.inf:
@@ -43,7 +45,7 @@ IMBALANCE = Metric("mean_imbalance_integral", "mean imbalance integral", "s")
 PEAK = Metric("mean_peak_imbalance", "mean peak imbalance", "%")
 
 
-def metrics_of(result: SweepResult) -> list[Metric]:
+def metrics_of(result: Outcome) -> list[Metric]:
     """Profiles never stop changing, so a run that follows them has no one settling time."""
     return (
         [TIME_SETTLED, IMBALANCE, PEAK] if result.scenario.profiles else [SETTLING, SETTLED, IMBALANCE, PEAK]
@@ -55,7 +57,7 @@ def shortened(cell: object, length: int = 48) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def points_table(result: SweepResult, metrics: list[Metric], most: int) -> tuple[list[str], list[list[str]]]:
+def points_table(result: Outcome, metrics: list[Metric], most: int) -> tuple[list[str], list[list[str]]]:
     """The header, and the first `most` points."""
     counts = {
         "diverged": [point["diverged"] for point in result.points],
@@ -66,10 +68,10 @@ def points_table(result: SweepResult, metrics: list[Metric], most: int) -> tuple
     return header, [
         [
             *(shortened(point[key]) for key in result.vary),
-            "–" if point["mean_delay_ms"] is None else f"{point['mean_delay_ms']:.5g}",
+            number(point["mean_delay_ms"], ".5g"),
             f"{point['settled']:,} of {point['valid']:,}",
-            *(f"{column[number]:,}" for column in flags.values()),
+            *(f"{column[place]:,}" for column in flags.values()),
             *(metric.text(point) for metric in metrics),
         ]
-        for number, point in enumerate(result.points[:most])
+        for place, point in enumerate(result.points[:most])
     ]

@@ -11,31 +11,23 @@ from pathlib import Path
 
 from boltzgrid.errors import InputError, RunError
 
-SCENARIO, SUMMARY, TRACE, MESSAGES, REPORT = (
-    "scenario.toml",
-    "summary.json",
-    "trace.parquet",
-    "messages.parquet",
-    "report.html",
-)
-CHECKSUMS = "checksums.json"
-TABLES = (TRACE, MESSAGES)
+SCENARIO, SUMMARY, CHECKSUMS, REPORT = "scenario.toml", "summary.json", "checksums.json", "report.html"
+TABLES = TRACE, MESSAGES = "trace.parquet", "messages.parquet"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def new_folder(name: str, parent: Path = Path("runs")) -> Path:
     """Make a folder under `parent` that no other run has."""
     stem = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^\w-]+", "-", name).strip("-")[:40]
-    for attempt in itertools.count(1):
-        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+    folder, attempts = parent / stem, itertools.count(2)
+    while True:
         try:
             folder.mkdir(parents=True)
+            return folder
         except FileExistsError:
-            continue
+            folder = parent / f"{stem}-{next(attempts)}"
         except OSError as error:
             raise refusal(folder, error) from None
-        break
-    return folder
 
 
 def claim(folder: Path) -> None:
@@ -49,6 +41,14 @@ def claim(folder: Path) -> None:
         raise occupied(folder) from None
     except OSError as error:
         raise refusal(folder, error) from None
+
+
+def report_path(chosen: str | Path | None, folder: Path | None) -> Path:
+    return (folder or Path()) / REPORT if chosen is None else Path(chosen)
+
+
+def damaged(folder: Path | None, name: str, how: str) -> InputError:
+    return InputError(f"{folder}: {name} {how}; copy the run's whole folder again, or rerun its {SCENARIO}")
 
 
 def occupied(folder: Path) -> InputError:

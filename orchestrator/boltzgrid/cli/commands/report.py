@@ -22,13 +22,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    import pyarrow as pa
-
     from boltzgrid.analysis.verdict import verdict
     from boltzgrid.record.folder import refusal, replacing
-    from boltzgrid.record.result import Result
-    from boltzgrid.report import write_report
+    from boltzgrid.report.sections import write_report
     from boltzgrid.report.trace import write_csv
+    from boltzgrid.results.result import Result
 
     runs, csv = arguments.runs, arguments.csv
     if csv is not None and (len(runs) > 1 or csv.suffix.lower() != ".csv"):
@@ -47,7 +45,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         try:
             csv.parent.mkdir(parents=True, exist_ok=True)
             with replacing(csv) as partial, partial.open("wb") as file:
-                write_csv(results[0], pa.output_stream(file))
+                write_csv(results[0], file)
         except OSError as error:
             raise refusal(csv, error, "choose another file with --csv") from None
         print(f"Trace: {csv}")
