@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from boltzgrid_node.wire.topics import edge_topic, status_topic, topic_level
 
-# The longest names make a login of 3.2 KB and an edge topic of 2.3 KB, before any payload.
+# The longest names make a login of 3.2 KB and an edge topic of 2.3 KB. Long messages are allowed for on top.
 MAX_PACKET_BYTES = 8192
 
 

@@ -7,15 +7,16 @@ import shutil
 import socket
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from boltzgrid_broker import mosquitto
-from boltzgrid_broker.access import Account
+from boltzgrid_broker.access import MAX_PACKET_BYTES, Account
 from boltzgrid_broker.passwords import hash_password
 
+BrokerKind = Literal["mosquitto", "embedded"]
 # Packages put Mosquitto here, which is often outside a normal user's PATH.
 _SBIN_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin", "/opt/homebrew/sbin")
 
@@ -39,44 +40,38 @@ def free_port() -> int:
 
 
 def write_broker(
-    kind: Literal["mosquitto", "embedded"], folder: Path, accounts: Iterable[Account], host: str, port: int
+    kind: BrokerKind,
+    folder: Path,
+    accounts: Iterable[Account],
+    host: str,
+    port: int,
+    max_packet_bytes: int = MAX_PACKET_BYTES,
 ) -> list[str]:
     """Write a broker's configuration into `folder`, and return the argv that runs it in the foreground.
 
     The broker keeps nothing on disk, so the same argv starts it again after a kill.
     """
-    accounts = list(accounts)
+    accounts, folder = list(accounts), folder.absolute()
     for username, count in Counter(account.username for account in accounts).items():
         if count > 1:
             raise ValueError(f"{count} accounts have the user name {username}: give each its own")
-    folder = folder.absolute()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write = {"mosquitto": _write_mosquitto, "embedded": _write_embedded}[kind]
-    return write(folder, accounts, host, port)
-
-
-def _write_mosquitto(folder: Path, accounts: list[Account], host: str, port: int) -> list[str]:
-    program = find_mosquitto()
-    if program is None:
+    if kind == "embedded":
+        users = {each.username: (hash_password(each.password), each.reads, each.writes) for each in accounts}
+        config = {"host": host, "port": port, "max_packet_bytes": max_packet_bytes, "users": users}
+        path = write_secrets(folder, {"embedded.json": json.dumps(config, indent=2)})
+        # -P: a file in the working directory must not stand in for a library.
+        return [sys.executable, "-P", "-m", "boltzgrid_broker.embedded", str(path)]
+    if (program := find_mosquitto()) is None:
         raise ValueError("Mosquitto is not installed: install it, or use the embedded broker")
-    for name, text in mosquitto.files(accounts, host, port, str(folder)).items():
-        write_secret(folder / name, text)
-    return [program, "-c", str(folder / mosquitto.CONFIG)]
+    path = write_secrets(folder, mosquitto.files(accounts, host, port, str(folder), max_packet_bytes))
+    return [program, "-c", str(path)]
 
 
-def _write_embedded(folder: Path, accounts: list[Account], host: str, port: int) -> list[str]:
-    users = {
-        account.username: {
-            "password_hash": hash_password(account.password),
-            "reads": account.reads,
-            "writes": account.writes,
-        }
-        for account in accounts
-    }
-    config = json.dumps({"host": host, "port": port, "users": users}, indent=2)
-    path = write_secret(folder / "embedded.json", config)
-    # -P: a file in the working directory must not stand in for a library.
-    return [sys.executable, "-P", "-m", "boltzgrid_broker.embedded", str(path)]
+def write_secrets(folder: Path, files: Mapping[str, str]) -> Path:
+    """Write each text under its name into a private folder. Returns the first, which is the configuration."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths = [write_secret(folder / name, text) for name, text in files.items()]
+    return paths[0]
 
 
 def write_secret(path: Path, text: str) -> Path:

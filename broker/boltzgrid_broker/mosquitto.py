@@ -37,21 +37,11 @@ def files(
         "use_username_as_clientid true",
     ]
     passwords = [f"{account.username}:{hash_password(account.password)}" for account in accounts]
-    acl = [line for account in accounts for line in _acl_lines(account)]
+    acl = []
+    for account in accounts:
+        acl += [f"user {account.username}", *(f"topic read {topic}" for topic in account.reads)]
+        acl += [f"topic write {topic}" for topic in account.writes]
     return {CONFIG: _text(config), _PASSWORDS: _text(passwords), _ACL: _text(acl)}
-
-
-def tls_text(certificate_file: str, key_file: str) -> str:
-    """Appended to `CONFIG`, it makes the listener speak TLS 1.2 or later, and nothing else."""
-    return _text([f"certfile {certificate_file}", f"keyfile {key_file}", "tls_version tlsv1.2"])
-
-
-def _acl_lines(account: Account) -> list[str]:
-    return [
-        f"user {account.username}",
-        *(f"topic read {topic}" for topic in account.reads),
-        *(f"topic write {topic}" for topic in account.writes),
-    ]
 
 
 def _text(lines: list[str]) -> str:

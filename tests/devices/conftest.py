@@ -7,7 +7,7 @@ from time import monotonic
 import pytest
 from sunspec2.modbus.client import SunSpecModbusClientDeviceTCP
 
-from boltzgrid_node.devices import SunSpecConfig
+from boltzgrid_node.devices import SunSpecConfig, device_for
 from boltzgrid_node.devices.emulator.network import listen
 from boltzgrid_node.devices.emulator.site import Settings, Site
 
@@ -47,7 +47,7 @@ async def emulate():
 def device_at():
     def build(port, **keys):
         defaults = {"meter_position": "load", "meter_sign": "import", "poll_s": 0.02, "retry_s": 0.05}
-        return SunSpecConfig(host="127.0.0.1", port=port, **defaults | keys).device()
+        return device_for(SunSpecConfig(host="127.0.0.1", port=port, **defaults | keys))
 
     return build
 

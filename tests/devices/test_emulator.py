@@ -6,7 +6,7 @@ import sys
 import pytest
 from sunspec2.modbus.modbus import ModbusClientException
 
-from boltzgrid_node.devices.emulator import main
+from boltzgrid_node.devices.emulator.__main__ import main
 from boltzgrid_node.devices.emulator.site import Settings, Site
 from boltzgrid_node.devices.sunspec.points import Controls
 

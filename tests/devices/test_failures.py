@@ -15,12 +15,12 @@ from boltzgrid_node.devices.sunspec.points import Controls
 WRITE_REGISTERS = 16
 CONTROLLER = """
 import asyncio, sys
-from boltzgrid_node.devices import SunSpecConfig
+from boltzgrid_node.devices import SunSpecConfig, device_for
 
 async def run():
     config = SunSpecConfig(host="127.0.0.1", port=int(sys.argv[1]), meter_position="load",
                            meter_sign="import", safe_setpoint_w=400, revert_s=1, timeout_s=0.8)
-    async with config.device() as device:
+    async with device_for(config) as device:
         while True:
             device.write(3000)
             await asyncio.sleep(0.02)

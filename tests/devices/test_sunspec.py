@@ -157,5 +157,5 @@ def test_the_manual_has_every_key_and_a_valid_example():
 
 
 def test_settings_and_help_load_without_pymodbus():
-    code = "import sys, boltzgrid_node.devices.emulator; sys.exit('pymodbus' in sys.modules)"
+    code = "import sys, boltzgrid_node.devices.emulator.__main__; sys.exit('pymodbus' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

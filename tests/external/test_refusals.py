@@ -5,8 +5,8 @@ import pytest
 from boltzgrid import InputError, run, simulate
 from boltzgrid.analysis.attendance import Attendance
 from boltzgrid.live.live_events import Action, LiveEvents
-from boltzgrid.live.provision import Provision
 from boltzgrid.live.run import prepare
+from boltzgrid.provision import Provision
 from boltzgrid.world.layout import Layout
 from boltzgrid_node.testbed.external import Answer
 from support import boltzgrid, paper

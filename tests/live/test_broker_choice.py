@@ -12,7 +12,7 @@ import pytest
 
 from boltzgrid import RunError, run
 from boltzgrid.live.broker_choice import choose_broker
-from boltzgrid.live.provision import write_private
+from boltzgrid.provision import write_private
 from boltzgrid_broker import trial
 from boltzgrid_node.config import ChannelLogin
 from boltzgrid_node.testbed.protocol import Order

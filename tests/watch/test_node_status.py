@@ -10,6 +10,7 @@ from boltzgrid.field import write_field_deployment
 from boltzgrid.watch.node_status import NodeStatuses
 from boltzgrid.watch.record import WatchRecord
 from boltzgrid.watch.view import WatchView
+from boltzgrid_node.devices import device_for
 from boltzgrid_node.standalone.loading import load_node, load_observer
 from boltzgrid_node.standalone.station import Station
 from support import paper
@@ -21,7 +22,7 @@ class Bench:
     def __init__(self, folder):
         files = write_field_deployment(paper(), folder)
         node, observer = load_node(files.nodes["DG1"]), load_observer(files.observer)
-        (station := Station(node, node.device.device(), folder / "checkpoint")).tick()
+        (station := Station(node, device_for(node.device), folder / "checkpoint")).tick()
         self.genuine = json.loads(station.status(0, 0).encode())
         self.roll, self.view, self.record = (
             NodeStatuses(observer, self),

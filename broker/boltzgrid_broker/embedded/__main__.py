@@ -26,7 +26,8 @@ def main(config_file: Path) -> None:
         config = json.loads(config_file.read_bytes())
     except (OSError, ValueError) as error:
         sys.exit(f"The embedded broker cannot read {config_file}: {error}")
-    router = Router({name: User(**user) for name, user in config["users"].items()})
+    users = {name: User(*user) for name, user in config["users"].items()}
+    router = Router(users, config["max_packet_bytes"])
     host, port = config["host"], config["port"]
     try:
         uvloop.run(_serve(router, host, port))

@@ -12,7 +12,6 @@ from amqtt.adapters import BufferReader
 from amqtt.errors import AMQTTError, MQTTError, NoDataError
 from amqtt.mqtt.connack import CONNECTION_ACCEPTED, NOT_AUTHORIZED, UNACCEPTABLE_PROTOCOL_VERSION
 
-from boltzgrid_broker.access import MAX_PACKET_BYTES
 from boltzgrid_broker.embedded.router import Filters, Message, Router, Session
 
 _PROTOCOL = ("MQTT", 4)  # 3.1.1
@@ -36,7 +35,7 @@ async def serve_connection(
 
 
 async def _converse(router: Router, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    connect = await _read_packet(reader, _LOGIN_TIMEOUT_S)
+    connect = await _read_packet(reader, router.max_packet_bytes, _LOGIN_TIMEOUT_S)
     if not isinstance(connect, mqtt.ConnectPacket):
         raise MQTTError("the first packet is not CONNECT")
     if (connect.proto_name, connect.proto_level) != _PROTOCOL:
@@ -50,7 +49,7 @@ async def _converse(router: Router, reader: asyncio.StreamReader, writer: asynci
         session.send(_connack(CONNECTION_ACCEPTED))
         patience_s = connect.keep_alive * _KEEP_ALIVE_GRACE or None
         while True:
-            packet = await _read_packet(reader, patience_s)
+            packet = await _read_packet(reader, router.max_packet_bytes, patience_s)
             if not router.is_current(session):  # A newer login has taken over.
                 return
             if isinstance(packet, mqtt.DisconnectPacket):
@@ -62,12 +61,12 @@ async def _converse(router: Router, reader: asyncio.StreamReader, writer: asynci
         router.log_out(session)
 
 
-async def _read_packet(reader: asyncio.StreamReader, timeout_s: float | None) -> Any:
+async def _read_packet(reader: asyncio.StreamReader, max_bytes: int, timeout_s: float | None) -> Any:
     async with asyncio.timeout(timeout_s):
         header = await mqtt.MQTTFixedHeader.from_stream(reader)
         if header is None:
             raise EOFError
-        if header.remaining_length >= MAX_PACKET_BYTES:
+        if header.remaining_length >= max_bytes:
             raise MQTTError("the packet is too large")
         body = await reader.readexactly(header.remaining_length)
     return await mqtt.packet_class(header).from_stream(BufferReader(body), header)

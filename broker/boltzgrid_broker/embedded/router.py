@@ -77,8 +77,8 @@ class Session:
 class Router:
     """Sessions are kept by user name. A client id, which anyone can claim, means nothing here."""
 
-    def __init__(self, users: Mapping[str, User]) -> None:
-        self._users = users
+    def __init__(self, users: Mapping[str, User], max_packet_bytes: int) -> None:
+        self._users, self.max_packet_bytes = users, max_packet_bytes
         self._sessions: dict[str, Session] = {}
         self._retained: dict[str, Message] = {}
         readers = defaultdict(list)

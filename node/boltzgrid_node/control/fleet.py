@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.costs import Piece
+from boltzgrid_node.control.wright_omega import wright_omega
 
 
 class Fleet:
@@ -80,12 +81,10 @@ class Fleet:
         drive = self._per_piece(pull) + self._top
         power: Floats = drive / stiffness
         if tau is not None:
-            from scipy.special import wrightomega  # Slow to import, and only exploration needs it.
-
             explores = self._per_piece(tau < np.inf)
             sharpness = np.where(explores, self._per_piece(tau), 1.0) * stiffness
             exponent = sharpness * (power - self._base) + np.log(sharpness * self._per_piece(base_power))
-            power = np.where(explores, self._base + wrightomega(exponent) / sharpness, power)
+            power = np.where(explores, self._base + wright_omega(exponent) / sharpness, power)
         # g falls with p, so each piece's own root says how much of that piece is used.
         used: Floats = np.minimum(np.maximum(power, self._low), self._high)
         if self._owner is not None:

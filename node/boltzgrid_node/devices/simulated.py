@@ -1,5 +1,6 @@
 """A generator and a load inside the node's own process, to try nodes with no Modbus."""
 
+import math
 from collections.abc import Callable
 from time import monotonic
 from typing import Annotated, Literal, Self
@@ -7,8 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from boltzgrid_node.control.costs import Number
-from boltzgrid_node.devices.base import Device, Measurement
-from boltzgrid_node.devices.physics import follow
+from boltzgrid_node.devices.base import Measurement
 
 NonNegative = Annotated[Number, Field(ge=0)]
 
@@ -25,9 +25,6 @@ class SimulatedConfig(BaseModel):
     output_w: Number = 0.0
     frequency_hz: Annotated[Number, Field(gt=0)] | None = None
     lag_s: NonNegative = 0.05
-
-    def device(self) -> Device:
-        return SimulatedDevice(self)
 
 
 class SimulatedDevice:
@@ -61,3 +58,9 @@ class SimulatedDevice:
         before, self._now = self._now, self._clock()
         self._output = follow(self._output, self._target, self._now - before, self._config.lag_s)
         return self._output
+
+
+def follow(output: float, target: float, elapsed_s: float, lag_s: float) -> float:
+    """The output after following a target with a first-order lag. Exact for any step."""
+    remaining = math.exp(-elapsed_s / lag_s) if lag_s else 0.0
+    return target + (output - target) * remaining

@@ -8,7 +8,6 @@ import math
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -17,7 +16,7 @@ import numpy as np
 import uvloop
 
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
-from boltzgrid_node.devices import Device
+from boltzgrid_node.devices import Device, device_for
 from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
 from boltzgrid_node.standalone.state_log import StateLog
@@ -108,10 +107,8 @@ def run_standalone(config: StandaloneConfig, checkpoint_path: Path, device: Devi
 
     Raises ValueError for a device that cannot be driven as configured, and otherwise NodeError.
     """
-    if config.tuning.tau:
-        import_module("scipy.special")  # Exploration would import it in the middle of a tick.
     kind = config.device.kind if device is None else type(device).__name__
-    device = device or config.device.device()
+    device = device or device_for(config.device)
     # Of the arithmetic only the set-point counts, and each is checked.
     with _exclusive(checkpoint_path), np.errstate(all="ignore"):
         log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, kind)

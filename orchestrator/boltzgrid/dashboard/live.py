@@ -16,9 +16,9 @@ from boltzgrid.dashboard.feed import Feed, Grid, State
 from boltzgrid.dashboard.server import serve
 from boltzgrid.errors import InputError
 from boltzgrid.live.live_events import Action, LiveEvents
-from boltzgrid.live.provision import BROKER
 from boltzgrid.live.run import conduct
 from boltzgrid.live.session import STRETCH_S, Session
+from boltzgrid.provision import BROKER
 from boltzgrid.record.result import Result
 from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, Stretch

@@ -3,24 +3,30 @@
 import json
 
 from boltzgrid.deploy.image import USER_ID
-from boltzgrid.deploy.services import (
-    CHANNEL_PORT,
-    MOSQUITTO,
-    MQTT_PORT,
-    ORCHESTRATOR,
-    SUPERVISOR,
-    all_services,
-    dg_services,
-)
+from boltzgrid.deploy.services import MOSQUITTO, ORCHESTRATOR, SUPERVISOR, all_services
 from boltzgrid.scenario.schema import Scenario
 
-_HEAD = """\
+
+def compose_text(scenario: Scenario, source: list[str], until_stopped: bool) -> str:
+    """`source` is the arguments that name the scenario, as the service `provision` sees it."""
+    services = all_services(scenario)
+    # As ASCII JSON, no name can end its comment.
+    comments = ["", *(f"  # {json.dumps(name)}" for name in scenario.names)]
+    supervised = "".join(
+        f'  {service}:{comment}\n    <<: *supervised\n    volumes: ["{service}:/config:ro"]\n\n'
+        for service, comment in zip(services[:-1], comments, strict=True)
+    )
+    arguments = "".join(f"      - {argument}\n" for argument in source)
+    mounts = "".join(f"      - {service}:/volumes/{service}\n" for service in services)
+    volumes = "".join(f"  {service}:\n" for service in services)
+    no_end = "      - --until-stopped\n" * until_stopped
+    return f"""\
 # Written by `boltzgrid deploy`. Start it with `docker compose up`, and open http://127.0.0.1:8050.
 # The results appear in ./runs.
 
 x-service: &service
   build: .
-  user: "{user}:{user}"
+  user: "{USER_ID}:{USER_ID}"
   working_dir: /config
   read_only: true
   tmpfs: [/tmp]
@@ -30,7 +36,7 @@ x-service: &service
 # A supervisor is the first process, so that a fault can kill its child and start it again.
 x-supervised: &supervised
   <<: *service
-  command: [python, -m, boltzgrid_node.testbed.supervisor, {supervisor}]
+  command: [python, -m, boltzgrid_node.testbed.supervisor, {SUPERVISOR}]
   depends_on:
     provision: {{condition: service_completed_successfully}}
   healthcheck:
@@ -51,37 +57,30 @@ services:
       - boltzgrid
       - service
       - provision
-{source}\
+{arguments}\
       - --project=/project
       - --volumes=/volumes
       - --runs=/runs
-      - --broker={mosquitto}:{mqtt_port}
-      - --orchestrator={orchestrator}:{channel_port}
+      - --broker={MOSQUITTO}:1883
+      - --orchestrator={ORCHESTRATOR}:7883
       - --listen=0.0.0.0
       - --health-file=/tmp/running
     volumes:
       - .:/project:ro
       - ./runs:/runs
-{all_volumes}
-"""
-_SUPERVISED = """\
-  {service}:{comment}
-    <<: *supervised
-    volumes: ["{service}:/config:ro"]
-
-"""
-_TAIL = """\
+{mounts}
+{supervised}\
   # Starts last and so stops first, which lets it complete the record.
-  {orchestrator}:
+  {ORCHESTRATOR}:
     <<: *service
     command:
       - boltzgrid
       - service
       - orchestrator
       - --runs=/runs
-      - --channel=0.0.0.0:{channel_port}
+      - --channel=0.0.0.0:7883
       - --dashboard=0.0.0.0:8050
-{until_stopped}\
+{no_end}\
     ports: ["127.0.0.1:${{BOLTZGRID_PORT:-8050}}:8050"]
     healthcheck:
       test:
@@ -94,35 +93,11 @@ _TAIL = """\
           assert page.getresponse().status == 200
       interval: 10s
       start_period: 1m
-    depends_on: [{supervised}]
+    depends_on: [{", ".join(services[:-1])}]
     stop_grace_period: 5m
     volumes:
-      - {orchestrator}:/config:ro
+      - {ORCHESTRATOR}:/config:ro
       - ./runs:/runs
 
 volumes:
 {volumes}"""
-
-
-def compose_text(scenario: Scenario, source: list[str], until_stopped: bool) -> str:
-    """`source` is the arguments that name the scenario, as the service `provision` sees it."""
-    services, dgs = all_services(scenario), dg_services(scenario)
-    values = {
-        "user": USER_ID,
-        "supervisor": SUPERVISOR,
-        "mosquitto": MOSQUITTO,
-        "orchestrator": ORCHESTRATOR,
-        "mqtt_port": MQTT_PORT,
-        "channel_port": CHANNEL_PORT,
-        "source": "".join(f"      - {argument}\n" for argument in source),
-        "until_stopped": "      - --until-stopped\n" * until_stopped,
-        "all_volumes": "".join(f"      - {service}:/volumes/{service}\n" for service in services),
-        "supervised": ", ".join([MOSQUITTO, *dgs]),
-        "volumes": "".join(f"  {service}:\n" for service in services),
-    }
-    # As ASCII JSON, no name can end its comment.
-    comments = {MOSQUITTO: ""} | {
-        dg: f"  # {json.dumps(name)}" for dg, name in zip(dgs, scenario.names, strict=True)
-    }
-    supervised = (_SUPERVISED.format(service=service, comment=text) for service, text in comments.items())
-    return "".join([_HEAD.format(**values), *supervised, _TAIL.format(**values)])

@@ -1,12 +1,12 @@
 """What `boltzgrid deploy` writes."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from boltzgrid.deploy.compose import compose_text
 from boltzgrid.deploy.image import write_build_context
 from boltzgrid.deploy.services import Address, Site, check_deployable, write_services
 from boltzgrid.errors import InputError
+from boltzgrid.field import write_field_deployment
 from boltzgrid.record.folder import SCENARIO
 from boltzgrid.scenario.loading import BUILT_IN
 from boltzgrid.scenario.schema import Scenario
@@ -32,39 +32,21 @@ Copy each host's folder into `/etc/boltzgrid/` there, and enable the systemd uni
 FIELD = "field"
 
 
-@dataclass(frozen=True)
-class Deployment:
-    scenario: Scenario
-    folder: Path
-    #: For the services that run without containers.
-    site: Site
-    #: Whether the run under Compose ignores the scenario's length.
-    until_stopped: bool = True
-    #: The broker of a field deployment, if one is wanted too.
-    field: Address | None = None
-
-    def write(self) -> None:
-        check_deployable(self.scenario)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if any(self.folder.iterdir()):
-                raise InputError(f"{self.folder}: is not empty, and is never overwritten; choose a new --out")
-        except OSError as error:
-            raise InputError(f"{self.folder}: {error.strerror}; choose another folder with --out") from None
-        # The field comes first: it may refuse the scenario, and the folder then stays empty.
-        if self.field is not None:
-            from boltzgrid.field import write_field_deployment
-
-            write_field_deployment(self.scenario, self.folder / FIELD, *self.field)
-        _write_compose(self)
-        write_build_context(self.folder)
-        write_services(self.scenario, self.site, self.folder / "services")
-
-
-def _write_compose(deployment: Deployment) -> None:
-    scenario, folder = deployment.scenario, deployment.folder
+def write_deployment(
+    scenario: Scenario, folder: Path, site: Site, until_stopped: bool, field: Address | None
+) -> None:
+    """`site` is for the services without containers, and `field` the broker of a field deployment, if any."""
+    check_deployable(scenario)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder}: is not empty, and is never overwritten; choose a new --out")
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; choose another folder with --out") from None
     files = {"README.md": _README.encode(), ".gitignore": b"/runs/\n/services/\n"}
-    if deployment.field is not None:
+    # The field comes first: it may refuse the scenario, and the folder then stays empty.
+    if field is not None:
+        write_field_deployment(scenario, folder / FIELD, *field)
         files["README.md"] += _FIELD_README.encode()
         files[".gitignore"] += f"/{FIELD}/\n".encode()
     if scenario.name in BUILT_IN and scenario == Scenario.load(scenario.name):
@@ -73,6 +55,8 @@ def _write_compose(deployment: Deployment) -> None:
         source, files[SCENARIO] = [f"/project/{SCENARIO}"], scenario.to_toml().encode()
     if (plugin := PLUGINS.get(scenario.controller.algorithm)) is not None:
         source, files["plugin.py"] = [*source, "--plugin=/project/plugin.py"], plugin.code
-    files["docker-compose.yml"] = compose_text(scenario, source, deployment.until_stopped).encode()
+    files["docker-compose.yml"] = compose_text(scenario, source, until_stopped).encode()
     for name, content in files.items():
         (folder / name).write_bytes(content)
+    write_build_context(folder)
+    write_services(scenario, site, folder / "services")

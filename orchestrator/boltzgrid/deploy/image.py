@@ -75,7 +75,7 @@ def write_build_context(folder: Path) -> None:
             "version": boltzgrid.__version__,
             "license": "MIT",
             "dependencies": _requirements("boltzgrid"),
-            "scripts": {"boltzgrid": "boltzgrid.cli:main"},
+            "scripts": {each.name: each.value for each in metadata.distribution("boltzgrid").entry_points},
         },
         "tool": {"hatch": {"build": {"packages": [f"{p}/{m.__name__}" for p, m in _PACKAGES.items()]}}},
     }

@@ -6,9 +6,9 @@ from pathlib import Path
 from boltzgrid.api import Progress
 from boltzgrid.deploy.services import PLUGIN, ROSTER, RUN_NAME, Address
 from boltzgrid.errors import InputError
-from boltzgrid.live.provision import Roster
 from boltzgrid.live.run import Conductor, prepare
 from boltzgrid.plugins.loading import load_plugin
+from boltzgrid.provision import Roster
 from boltzgrid.record.folder import SCENARIO, new_folder
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.schema import Scenario

@@ -5,15 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
+from boltzgrid.deploy import services
 from boltzgrid.deploy.image import USER_ID
-from boltzgrid.deploy.services import (
-    ORCHESTRATOR,
-    RUN_NAME,
-    Site,
-    all_services,
-    check_deployable,
-    write_services,
-)
+from boltzgrid.deploy.services import ORCHESTRATOR, RUN_NAME, Site
 from boltzgrid.errors import InputError
 from boltzgrid.record.folder import new_folder
 from boltzgrid.scenario.schema import Scenario
@@ -21,9 +15,9 @@ from boltzgrid.scenario.schema import Scenario
 
 def fill_volumes(scenario: Scenario, site: Site, parent: Path, runs: Path, project: Path) -> bool:
     """Returns False, with nothing changed, while services use them: `docker compose up` may be repeated."""
-    check_deployable(scenario)
+    services.check_deployable(scenario)
     volumes = list(parent.iterdir())
-    if {volume.name for volume in volumes} != set(all_services(scenario)):
+    if {volume.name for volume in volumes} != set(services.all_services(scenario)):
         raise InputError(
             "generators: docker-compose.yml was written for another number of them; "
             "write a new one with `boltzgrid deploy`"
@@ -35,7 +29,7 @@ def fill_volumes(scenario: Scenario, site: Site, parent: Path, runs: Path, proje
             shutil.rmtree(path)
         else:
             path.unlink()
-    write_services(scenario, site, parent)
+    services.write_services(scenario, site, parent)
     run = new_folder(scenario.name, runs)
     (parent / ORCHESTRATOR / RUN_NAME).write_text(run.name, encoding="utf-8")
     if os.geteuid() == 0:

@@ -12,7 +12,7 @@ def node_unit(stem: str, files: Iterable[str]) -> str:
         f"boltzgrid node {stem}",
         stem,
         files,
-        "ExecStart=/usr/bin/env boltzgrid node ${CREDENTIALS_DIRECTORY}/node.toml"
+        "ExecStart=/usr/bin/env boltzgrid-node ${CREDENTIALS_DIRECTORY}/node.toml"
         " --checkpoint ${RUNTIME_DIRECTORY}/checkpoint",
         "# The checkpoint is written at every tick, so it is kept in memory and spares the flash.",
         f"RuntimeDirectory=boltzgrid-{stem}",

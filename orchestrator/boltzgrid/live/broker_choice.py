@@ -2,45 +2,33 @@
 
 import os
 import sys
-from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from boltzgrid.errors import InputError, RunError
 from boltzgrid.scenario.base import suggestion
-from boltzgrid_broker.launch import find_mosquitto
+from boltzgrid_broker.launch import BrokerKind, find_mosquitto
 from boltzgrid_broker.trial import mosquitto_fault
 from boltzgrid_node.config import PASSWORD_VARIABLE, BrokerLogin
-
-BrokerKind = Literal["mosquitto", "embedded"]
 
 
 def choose_broker(choice: str) -> BrokerKind | BrokerLogin:
     """A broker to start, or the login to someone else's."""
     if "://" in choice:
         return _login_of(choice)
-    if choice == "auto":
-        return _best_broker()
-    if choice == "embedded":
-        return "embedded"
-    if choice != "mosquitto":
-        kinds = ["auto", "embedded", "mosquitto"]
+    if choice not in (kinds := ["auto", "embedded", "mosquitto"]):
         raise InputError(
             f"--broker: is neither a kind of broker nor a URL mqtt://HOST:PORT; {suggestion(choice, kinds)}"
         )
+    if choice == "embedded" or (choice == "auto" and find_mosquitto() is None):
+        return "embedded"
     if find_mosquitto() is None:
         raise RunError("the broker Mosquitto is not installed; install it, or use --broker embedded")
-    if fault := mosquitto_fault():
+    if not (fault := mosquitto_fault()):
+        return "mosquitto"
+    if choice == "mosquitto":
         raise RunError(f"the broker Mosquitto {fault}")
-    return "mosquitto"
-
-
-def _best_broker() -> BrokerKind:
-    if find_mosquitto() is None:
-        return "embedded"
-    if fault := mosquitto_fault():
-        print(f"Using the embedded broker, because Mosquitto {fault}", file=sys.stderr, flush=True)
-        return "embedded"
-    return "mosquitto"
+    print(f"Using the embedded broker, because Mosquitto {fault}", file=sys.stderr, flush=True)
+    return "embedded"
 
 
 def _login_of(url: str) -> BrokerLogin:

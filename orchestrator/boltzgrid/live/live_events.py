@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 
 from boltzgrid.errors import InputError
 from boltzgrid.live.external import check_event
-from boltzgrid.live.provision import BROKER
 from boltzgrid.live.session import Session
+from boltzgrid.provision import BROKER
 from boltzgrid.scenario.base import whole_ticks
 from boltzgrid.scenario.events import AnyEvent, Cut, Fault, describe
 from boltzgrid.scenario.schema import Scenario

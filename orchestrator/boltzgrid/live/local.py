@@ -6,26 +6,24 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.api import Progress
 from boltzgrid.errors import InputError
-from boltzgrid.live.broker_choice import BrokerKind, choose_broker
+from boltzgrid.live.broker_choice import choose_broker
 from boltzgrid.live.external import Reception, credentials_file
-from boltzgrid.live.provision import BROKER, Provision, write_private
 from boltzgrid.live.run import Conductor, prepare
 from boltzgrid.live.startup import Invitations
+from boltzgrid.provision import BROKER, Provision, write_private
 from boltzgrid.record.result import Result
 from boltzgrid.scenario.events import Outage
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
-from boltzgrid_broker.launch import free_port, write_broker
+from boltzgrid_broker.launch import BrokerKind, free_port, write_broker
 from boltzgrid_node.config import BrokerLogin
-from boltzgrid_node.testbed.external import Credentials
-from boltzgrid_node.testbed.supervisor import SupervisorConfig
 
 LOOPBACK = "127.0.0.1"
 MAX_LIVE_GENERATORS = 500
@@ -56,12 +54,22 @@ def run_locally(
         )
         provision = Provision(layout, listener.getsockname(), name, external_dgs(scenario))
 
-        def hand_out(dg: int, credentials: Credentials) -> Path:
-            return stack.enter_context(
-                credentials_file(reception.folder or folder / "external", dg, credentials)
-            )
+        supervisors, credentials, port = [], {}, free_port()
+        if isinstance(broker, str):
+            accounts, largest = provision.all_accounts, provision.max_packet_bytes
+            command = write_broker(broker, folder / "broker", accounts, LOOPBACK, port, largest)
+            supervisors.append(provision.write_supervisor(folder / "broker.toml", {BROKER: command}))
+        plugin, nodes = provision.copy_plugin(folder / "plugin"), {}
+        for dg in range(layout.size):
+            node = provision.node(dg, (LOOPBACK, port) if isinstance(broker, str) else broker, plugin)
+            if dg in provision.roster.external:
+                node, told = provision.relay(dg, node)
+                handed_out = credentials_file(reception.folder or folder / "external", dg, told)
+                credentials[dg] = stack.enter_context(handed_out)
+            nodes[dg] = write_private(folder / f"node-{dg}.toml", node)
+        secrets = {"remove": folder, "remove_files": list(credentials.values())}
+        supervisors.append(provision.write_supervisor(folder / "nodes.toml", nodes, **secrets))
 
-        supervisors, credentials = _configure(provision, broker, folder, hand_out)
         session = prepare(layout, provision.roster, out, progress, until_stopped)
         session.invitations = Invitations(credentials, reception.wait_s)
         processes = [stack.enter_context(_supervisor(config)) for config in supervisors]
@@ -92,38 +100,6 @@ def _allow_open_files(needed: int) -> None:
     files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= files < needed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(needed, most), most))
-
-
-def _configure(
-    provision: Provision,
-    broker: BrokerKind | BrokerLogin,
-    folder: Path,
-    hand_out: Callable[[int, Credentials], Path],
-) -> tuple[list[Path], dict[int, Path]]:
-    """Write every process's configuration. Returns the supervisors', and the external DGs' credentials."""
-    dgs, supervisors = range(provision.layout.size), []
-    if isinstance(broker, BrokerLogin):
-        logins = [broker.model_copy(update={"client_id": f"bg{provision.grid}n{dg}"}) for dg in dgs]
-    else:
-        port = free_port()
-        logins = [provision.own_login(dg, LOOPBACK, port) for dg in dgs]
-        command = write_broker(broker, folder / "broker", provision.all_accounts, LOOPBACK, port)
-        config = SupervisorConfig(testbed=provision.enrol_supervisor([BROKER]), children=[command])
-        supervisors.append(write_private(folder / "broker.toml", config))
-    plugin = provision.copy_plugin(folder / "plugin")
-    nodes, credentials = [provision.node(dg, logins[dg], plugin) for dg in dgs], {}
-    for dg in provision.roster.external:
-        nodes[dg], told = provision.relay(dg, nodes[dg])
-        credentials[dg] = hand_out(dg, told)
-    config = SupervisorConfig(
-        testbed=provision.enrol_supervisor(list(dgs)),
-        children=[write_private(folder / f"node-{dg}.toml", nodes[dg]) for dg in dgs],
-        relays=provision.roster.external,
-        preload=provision.preload,
-        remove=folder,
-        remove_files=list(credentials.values()),
-    )
-    return [*supervisors, write_private(folder / "nodes.toml", config)], credentials
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from boltzgrid.errors import RunError
 from boltzgrid.live.clock import Clock
-from boltzgrid.live.provision import BROKER, Roster
+from boltzgrid.provision import BROKER, Roster
 from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.external import FROM_PEER, Answer, FromPeer, Joined
 

@@ -15,8 +15,8 @@ from boltzgrid.analysis.observer import Observer
 from boltzgrid.api import Progress
 from boltzgrid.errors import RunError
 from boltzgrid.live.external import refuse_external
-from boltzgrid.live.provision import Roster
 from boltzgrid.live.session import Session
+from boltzgrid.provision import Roster
 from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.recorder import Recorder, check_size, sample_limit
 from boltzgrid.record.result import Result

@@ -16,9 +16,9 @@ from boltzgrid.errors import RunError
 from boltzgrid.live.clock import Pause
 from boltzgrid.live.disturbances import Disturbances
 from boltzgrid.live.peers import Life, Peers
-from boltzgrid.live.provision import BROKER, Roster
 from boltzgrid.live.reports import Reports
 from boltzgrid.live.startup import Invitations, await_external, bring_up
+from boltzgrid.provision import BROKER, Roster
 from boltzgrid.record.recorder import Recorder
 from boltzgrid.scenario.base import whole_ticks
 from boltzgrid.world.links import UNSENT

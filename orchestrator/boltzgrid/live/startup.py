@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from boltzgrid.errors import RunError
 from boltzgrid.live.peers import Life, Peers
-from boltzgrid.live.provision import BROKER
+from boltzgrid.provision import BROKER
 from boltzgrid_node.testbed.protocol import Probe
 
 SUPERVISOR_PATIENCE_S = 120

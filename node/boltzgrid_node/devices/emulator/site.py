@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from boltzgrid_node.devices.emulator.registers import Chain, Surroundings, blank_model, common_model, show
-from boltzgrid_node.devices.physics import follow
+from boltzgrid_node.devices.simulated import follow
 from boltzgrid_node.devices.sunspec.config import MeterPosition, MeterSign, UnitId
 from boltzgrid_node.devices.sunspec.points import (
     CONNECTED,

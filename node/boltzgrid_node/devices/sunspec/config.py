@@ -1,11 +1,10 @@
 """The settings of a SunSpec inverter and its meter."""
 
+from importlib.util import find_spec
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from boltzgrid_node.devices.base import Device
-from boltzgrid_node.devices.sunspec.extra import require_pymodbus
 from boltzgrid_node.hosts import bare_host
 
 MeterPosition = Literal["load", "grid"]
@@ -49,9 +48,11 @@ class SunSpecConfig(BaseModel):
         """The longest time between two polls of a healthy device."""
         return self.poll_s + self.timeout_s
 
-    def device(self) -> Device:
-        """The device, to be entered with `async with`."""
-        require_pymodbus()
-        from boltzgrid_node.devices.sunspec.device import SunSpecDevice
 
-        return SunSpecDevice(self)
+def require_pymodbus() -> None:
+    """The check that stands before every import of it."""
+    if find_spec("pymodbus") is None:
+        raise ValueError(
+            "SunSpec needs pymodbus, which is not installed: pip install 'boltzgrid[sunspec]', "
+            "or 'boltzgrid-node[sunspec]' for the node alone"
+        )

@@ -11,7 +11,7 @@ HEADER_SIZE = 2  # A model's id and its length, which does not count these two.
 SCALE_FACTORS = range(-10, 11)
 
 DISABLED, ENABLED = 0, 1
-PERCENT, WATTS = 0, 1
+WATTS = 1  # As a mode; 0 is per cent.
 DISCONNECTED, CONNECTED = 0, 1
 
 

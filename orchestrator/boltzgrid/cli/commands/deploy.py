@@ -69,14 +69,12 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     if arguments.field_port is not None and arguments.field is None:
         raise InputError("--field-port: is the field broker's; add --field HOST")
     scenario = options.scenario_of(arguments)
-    from boltzgrid.deploy.folder import FIELD, Deployment
+    from boltzgrid.deploy.folder import FIELD, write_deployment
     from boltzgrid.deploy.services import all_services
 
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
     field = None if arguments.field is None else (arguments.field, port)
-    Deployment(
-        scenario, arguments.out, site_of(arguments), not options.sets_duration(arguments), field
-    ).write()
+    write_deployment(scenario, arguments.out, site_of(arguments), not options.sets_duration(arguments), field)
     print(f"Wrote {arguments.out}. In that folder: docker compose up")
     field_folder = field and str(arguments.out / FIELD)
     if field_folder:

@@ -12,6 +12,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> NoReturn:
-    from boltzgrid_node.devices.emulator import main
+    from boltzgrid_node.devices.emulator.__main__ import main
 
     raise SystemExit(main(arguments.options))
