@@ -1,7 +1,5 @@
 """Each rival on the networks for which its authors claim it, and every algorithm under faults."""
 
-import csv
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,8 @@ from boltzgrid import Scenario, replay, run, simulate
 from boltzgrid.plugins.conformance import check_conformance
 from boltzgrid.virtual.batch import summarise
 from boltzgrid_node.algorithms.registry import BUILT_IN
-from support import PAPER_OPTIMUM, by_tick, outside_data, paper, setpoints, undisturbed
+from known_optima import textbook_cases
+from support import PAPER_OPTIMUM, by_tick, paper, setpoints, undisturbed
 
 LOSSY = [
     {},
@@ -26,22 +25,17 @@ GENTLE = {"controller__alpha": None}
 
 
 @pytest.mark.parametrize("algorithm", CLAIMED)
-def test_a_rival_reaches_the_textbook_optima(algorithm):
-    with outside_data("textbook/optima.csv").open() as file:
-        cases = [(row, network) for row in csv.DictReader(file) for network in CLAIMED[algorithm]]
+def test_a_rival_reaches_the_textbook_optima(algorithm, tmp_path):
+    cases = [(case, network) for case in textbook_cases(tmp_path) for network in CLAIMED[algorithm]]
     fixed = {"controller.algorithm": algorithm, "tick_ms": 20, "duration_s": 100}
     scenarios = [
-        Scenario.load(
-            outside_data(f"textbook/{row['system']}.csv"),
-            fixed | network | {"demand": float(row["demand_mw"])},
-        )
-        for row, network in cases
+        Scenario.load(case.path, fixed | network | {"demand": case.demand}) for case, network in cases
     ]
     # The innovation step dies away as 1/k, and so does the error.
     tolerance = 0.3 if algorithm == "consensus-innovations" else 1e-3
-    for (row, _), summary in zip(cases, summarise(scenarios), strict=True):
+    for (case, _), summary in zip(cases, summarise(scenarios), strict=True):
         assert summary["converged"]
-        assert setpoints(summary) == pytest.approx(np.array(row["dispatch_mw"].split(), float), abs=tolerance)
+        assert setpoints(summary) == pytest.approx(case.dispatch, abs=tolerance)
 
 
 @pytest.mark.parametrize("algorithm", CLAIMED)

@@ -1,6 +1,5 @@
 """The central solver, and whole runs, against independent answers."""
 
-import csv
 from random import Random
 
 import numpy as np
@@ -9,8 +8,9 @@ from scipy.optimize import linprog
 
 from boltzgrid import Scenario, simulate
 from boltzgrid.analysis.dispatch import dispatch
+from known_optima import textbook_cases
 from random_grids import random_grid
-from support import PAPER_EQUILIBRIUM, PAPER_OPTIMUM, outside_data, paper, setpoints
+from support import PAPER_EQUILIBRIUM, PAPER_OPTIMUM, paper, setpoints
 
 
 def solve(fleet, demand, tau=None):
@@ -67,13 +67,9 @@ def test_tied_linear_units_share_the_rest():
 
 
 @pytest.mark.parametrize("network", [{}, {"latency_ms": 40, "loss": 0.2}])
-def test_textbook_fleets_reach_their_known_dispatch(network):
-    with outside_data("textbook/optima.csv").open() as file:
-        cases = list(csv.DictReader(file))
-    assert len(cases) == 4
-    for case in cases:
-        path = outside_data(f"textbook/{case['system']}.csv")
-        result = simulate(Scenario.load(path, {"demand": float(case["demand_mw"]), "network": network}))
+def test_textbook_fleets_reach_their_known_dispatch(network, tmp_path):
+    for case in textbook_cases(tmp_path):
+        result = simulate(Scenario.load(case.path, {"demand": case.demand, "network": network}))
         assert result.converged
-        assert setpoints(result) == pytest.approx([float(p) for p in case["dispatch_mw"].split()], abs=0.1)
-        assert result.optimal_cost == pytest.approx(float(case["cost"]), abs=1e-3)
+        assert setpoints(result) == pytest.approx(case.dispatch, abs=0.1)
+        assert result.optimal_cost == pytest.approx(case.cost, abs=1e-3)

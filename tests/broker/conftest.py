@@ -23,12 +23,12 @@ NOTICES = re.compile(
 
 
 class Broker:
-    def __init__(self, kind, folder, grid, neighbours):
+    def __init__(self, kind, folder, grid, neighbours, **options):
         self.accounts = accounts_for(grid, neighbours)
         self.accounts["observer"] = Account("observer", new_password(), reads=("boltzgrid/#",), writes=())
         self.folder = folder
         self.port = free_port()
-        self.argv = write_broker(kind, folder, self.accounts.values(), HOST, self.port)
+        self.argv = write_broker(kind, folder, self.accounts.values(), HOST, self.port, **options)
         self.process = None
 
     def start(self):
@@ -78,8 +78,8 @@ def kind(request):
 def make_broker(kind, tmp_path):
     brokers = []
 
-    def make(grid="grid", neighbours=RING):
-        brokers.append(Broker(kind, tmp_path / f"réseau #{len(brokers)}", grid, neighbours))
+    def make(grid="grid", neighbours=RING, **options):
+        brokers.append(Broker(kind, tmp_path / f"réseau #{len(brokers)}", grid, neighbours, **options))
         return brokers[-1]
 
     yield make

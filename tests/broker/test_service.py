@@ -128,6 +128,14 @@ async def test_an_oversized_packet_is_refused_at_its_header(broker):
     await assert_carries(broker, b"x" * (MAX_PACKET_BYTES - 100))
 
 
+async def test_the_largest_packet_can_be_raised(make_broker):
+    (broker := make_broker(max_packet_bytes=12_800)).start()
+    link = log_in(broker, "a")
+    link.sendall(bytes([0x30, 0x80, 12_800 // 128]))
+    wait_until_closed(link)
+    await assert_carries(broker, b"x" * 12_700)
+
+
 async def test_a_malformed_packet_ends_only_its_own_connection(broker):
     malformed = [
         packet(0x00, b""),

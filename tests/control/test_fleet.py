@@ -1,11 +1,15 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
+from scipy.special import wrightomega
 
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.control.fleet import Fleet
+from boltzgrid_node.control.wright_omega import wright_omega
 
 POINTS = [(2.0, 10.0), (4.0, 12.0), (7.0, 21.0), (9.0, 41.0)]
 #: Each model beside its cost, written out independently.
@@ -43,3 +47,21 @@ def test_narrower_limits_cut_a_piecewise_cost():
     fleet = FLEET.take(np.array([3, 3])).with_limits(np.array([5.0, 0.0]), np.array([6.0, 0.0]))
     assert fleet.supply(np.array([-100.0, -100.0]), None, np.ones(2)).tolist() == [6, 0]
     assert fleet.supply(np.array([0.0, 0.0]), None, np.ones(2)).tolist() == [5, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_wrights_omega_is_scipys_over_the_whole_range():
+    wide = np.geomspace(1e-300, 1e300, 20_000)
+    x = np.concatenate([wide, -wide, np.linspace(-750, 50, 400_001), np.linspace(-3, 3, 100_001)])
+    expected = wrightomega(x)
+    # From -50 up, scipy loses the rounding of x + ω, which is up to 32 ulps.
+    allowed = 8 + np.where((x > -50) & (x < 0), -x, 0)
+    assert (abs(wright_omega(x) - expected) <= allowed * np.spacing(expected)).all()
+    ends = np.array([[-np.inf, np.inf], [np.nan, np.finfo(float).max]])
+    np.testing.assert_array_equal(wright_omega(ends), wrightomega(ends))
+
+
+def test_wrights_omega_is_exact_to_a_few_ulps():
+    x = np.random.default_rng(1).uniform(-50, 10, 2000)
+    for value, omega in zip(map(Decimal, x), map(Decimal, wright_omega(x)), strict=True):
+        assert abs(omega + omega.ln() - value) / (1 + omega) < 4 * np.finfo(float).eps

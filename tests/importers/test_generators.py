@@ -1,10 +1,9 @@
-import csv
-
 import pytest
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers import inputs
 from boltzgrid.importers.generators import read_generators
+from known_optima import textbook_cases
 
 TABLE = "name,pmin_kw,pmax_kw,c2,c1,c0,load\nSüd,10,1200,0.002,1.125,40,300.5\nWest,-5,80,0,2.5,0,20\n"
 UNITS = [
@@ -18,15 +17,13 @@ def read(write):
     return lambda text: read_generators(write(text))
 
 
-def test_textbook_fleets_have_their_published_optima(shared, optimal_cost):
-    rows = list(csv.DictReader((shared / "textbook/optima.csv").read_text().splitlines()))
-    assert rows
-    for row in rows:
-        fleet = read_generators(shared / "textbook" / f"{row['system']}.csv")
+def test_textbook_fleets_have_their_published_optima(tmp_path, optimal_cost):
+    for case in textbook_cases(tmp_path):
+        fleet = read_generators(case.path)
         assert fleet.keys() == {"unit", "notes", "generators"}
         assert fleet["unit"] == "MW"
-        cost = optimal_cost(fleet["generators"], float(row["demand_mw"]))
-        assert cost == pytest.approx(float(row["cost"]), abs=1e-4)
+        cost = optimal_cost(fleet["generators"], case.demand)
+        assert cost == pytest.approx(case.cost, abs=1e-4)
 
 
 def test_however_it_is_saved_a_table_reads_the_same(read, resave):

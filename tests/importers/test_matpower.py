@@ -4,6 +4,7 @@ import pytest
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.matpower import read_case
+from known_optima import CASES, PGLIB, matpower_case
 
 # Buses 10 - 20 - 30 - 40 in a line. Bus 20 is electrically nearer to 40 than to 10.
 CASE = """function mpc = line
@@ -43,15 +44,22 @@ def column(case, name):
     return [unit[name] for unit in case["generators"]]
 
 
-def test_real_cases_have_their_published_optima(shared, optimal_cost):
-    rows = list(csv.DictReader((shared / "cases/optima.csv").read_text().splitlines()))
-    assert rows
-    for row in rows:
-        case = read_case(shared / "cases" / row["file"])
-        demand = sum(column(case, "load"))
-        assert len(case["generators"]) == int(row["units"])
-        assert demand == pytest.approx(float(row["demand_mw"]), abs=1e-6)
-        assert optimal_cost(case["generators"], demand) == pytest.approx(float(row["cost"]), rel=1e-9)
+@pytest.mark.parametrize("name", CASES)
+def test_real_cases_have_their_published_optima(name, optimal_cost):
+    known = matpower_case(name)
+    case = read_case(known.path)
+    demand = sum(column(case, "load"))
+    assert len(case["generators"]) == known.units
+    assert demand == pytest.approx(known.demand, abs=1e-6)
+    assert optimal_cost(case["generators"], demand) == pytest.approx(known.cost, rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["14_ieee", "24_ieee_rts", "30_as", "200_activ"])
+def test_where_no_line_binds_the_known_optimum_is_pglibs_dc_baseline(name):
+    row = next(
+        line for line in (PGLIB / "BASELINE.md").read_text("utf-8").splitlines() if f"case{name} " in line
+    )
+    assert f"{matpower_case(f'pglib_opf_case{name}.m').cost:.4e}" == row.split("|")[4].strip()
 
 
 def test_awkward_cases_give_their_expected_results(shared, optimal_cost):

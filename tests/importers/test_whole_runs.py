@@ -8,30 +8,19 @@ from scipy.optimize import brentq
 
 from boltzgrid import InputError, Scenario, simulate
 from cases import with_step
+from known_optima import CASES, matpower_case
 from support import outside_data, paper, summary_of, undisturbed
-
-CASES = [
-    "case_RTS_GMLC.m",
-    *(
-        f"pglib_opf_case{name}.m"
-        for name in ("14_ieee", "24_ieee_rts", "30_as", "118_ieee", "200_activ", "500_goc")
-    ),
-]
-
-
-def known_cost(name):
-    with outside_data("cases/optima.csv").open() as file:
-        return next(float(row["cost"]) for row in csv.DictReader(file) if row["file"] == name)
 
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("network", [{}, {"latency_ms": 100, "loss": 0.3}], ids=["perfect", "lossy"])
 def test_a_case_settles_at_its_optimal_cost_and_again_after_a_step(name, network):
-    scenario = Scenario.load(outside_data(f"cases/{name}"), {"network": network})
+    known = matpower_case(name)
+    scenario = Scenario.load(known.path, {"network": network})
     result = simulate(scenario)
     assert result.converged
-    assert result.optimal_cost == pytest.approx(known_cost(name), rel=1e-6)
-    assert result.cost == pytest.approx(known_cost(name), rel=1e-4)
+    assert result.optimal_cost == pytest.approx(known.cost, rel=1e-6)
+    assert result.cost == pytest.approx(known.cost, rel=1e-4)
     assert network or result.settling_s / scenario.tick_s < 750
 
     stepped = simulate(with_step(scenario, result.ticks * scenario.tick_s))
@@ -41,10 +30,10 @@ def test_a_case_settles_at_its_optimal_cost_and_again_after_a_step(name, network
 
 
 def test_33_units_settle_live(tmp_path):
-    case = outside_data("cases/pglib_opf_case24_ieee_rts.m")
-    summary = undisturbed(lambda _: summary_of("run", case, cwd=tmp_path))
+    case = matpower_case("pglib_opf_case24_ieee_rts.m")
+    summary = undisturbed(lambda _: summary_of("run", case.path, cwd=tmp_path))
     assert (summary["converged"], len(summary["setpoints"])) == (True, 33)
-    assert summary["cost"] == pytest.approx(known_cost(case.name), rel=1e-4)
+    assert summary["cost"] == pytest.approx(case.cost, rel=1e-4)
     assert sum("ine limits" in note for note in summary["notes"]) == 1
 
 

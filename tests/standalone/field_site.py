@@ -19,6 +19,7 @@ OPTIMUM = [3, 6, 3]
 class Site:
     def __init__(self, folder):
         self.folder, self.processes, self.clients, self.statuses = folder, [], [], {}
+        self.node_command = [*COMMAND, "node"]
 
     def deploy(self, text=THREE_UNITS):
         (self.folder / "g.toml").write_text(text)
@@ -54,14 +55,14 @@ class Site:
     def client_of(self, name):
         return self.client(load_node(self.files.nodes[name]).broker)
 
-    def start(self, name, *arguments, **variables):
+    def start(self, name, *arguments, program=COMMAND, **variables):
         with (self.folder / f"{name}.log").open("w") as log:
-            command, environment = [*COMMAND, *map(str, arguments)], os.environ | variables
+            command, environment = [*program, *map(str, arguments)], os.environ | variables
             self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
         return self.processes[-1]
 
     def node(self, name, **variables):
-        return self.start(name, "node", self.files.nodes[name], **variables)
+        return self.start(name, self.files.nodes[name], program=self.node_command, **variables)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
