@@ -1,4 +1,10 @@
-"""The background task that keeps a SunSpec inverter's delays and failures away from the tick."""
+"""The background task that keeps a SunSpec inverter's delays and failures away from the tick.
+
+The tick only takes the last measurement and leaves a set-point. The task connects, sets the revert timer,
+and then polls: it measures, sends any set-point that waits, and reads it back. Any failure drops the
+connection and that set-point, and the task starts again. Until a poll succeeds, `read` gives None, and the
+generator is assumed to hold its last confirmed set-point until its timer runs out, and then the safe one.
+"""
 
 import asyncio
 import logging
