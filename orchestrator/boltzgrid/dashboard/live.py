@@ -16,9 +16,9 @@ from boltzgrid.dashboard.feed import Feed, Grid, State
 from boltzgrid.dashboard.server import serve
 from boltzgrid.errors import InputError
 from boltzgrid.live.live_events import Action, LiveEvents
-from boltzgrid.live.provision import BROKER
 from boltzgrid.live.run import play
 from boltzgrid.live.session import STRETCH_S, Session
+from boltzgrid.provision import BROKER
 from boltzgrid.record.record import Record
 from boltzgrid.report.sections import add_report
 from boltzgrid.world.links import UNSENT

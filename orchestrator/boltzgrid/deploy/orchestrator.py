@@ -5,9 +5,9 @@ from pathlib import Path
 
 from boltzgrid.deploy.services import PLUGIN, ROSTER, RUN_NAME, Address
 from boltzgrid.errors import InputError
-from boltzgrid.live.provision import Roster
 from boltzgrid.live.run import Player, prepare
 from boltzgrid.plugins.loading import load_plugin, tried_algorithm
+from boltzgrid.provision import Roster
 from boltzgrid.record.folder import SCENARIO, new_folder
 from boltzgrid.record.record import Record
 from boltzgrid.record.recorder import Progress

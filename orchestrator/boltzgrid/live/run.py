@@ -13,8 +13,8 @@ from boltzgrid.analysis.attendance import external_dgs
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import RunError
 from boltzgrid.live.external import refuse_external
-from boltzgrid.live.provision import Roster
 from boltzgrid.live.session import Session
+from boltzgrid.provision import Roster
 from boltzgrid.record.interrupts import HeldSignals
 from boltzgrid.record.record import Record
 from boltzgrid.record.recorder import Progress, Recorder, check_size, sample_limit
