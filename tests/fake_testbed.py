@@ -7,11 +7,11 @@ from types import SimpleNamespace
 from unittest.mock import Mock, patch
 
 import numpy as np
-from boltzgrid.provision import BROKER, Roster
 
 from boltzgrid.analysis.observer import Observer
 from boltzgrid.live import clock
 from boltzgrid.live.session import Session
+from boltzgrid.provision import BROKER, Roster
 from boltzgrid.world.layout import Layout
 from boltzgrid_node.algorithms.bbdrd import Bbdrd
 from boltzgrid_node.testbed import protocol

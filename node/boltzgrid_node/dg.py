@@ -43,6 +43,9 @@ class DG(State):
     def __init__(
         self, algorithm: type[Algorithm], edges: Edges, constants: Constants, ramps: Floats | None = None
     ) -> None:
+        # State is told to be per DG or per end by its length. With as many of each, both must mean the same.
+        if len(edges) == edges.count and (edges.owner != np.arange(edges.count)).any():
+            raise ValueError("with as many ends as DGs, each DG must have exactly one")
         self._edges, self._constants = edges, constants
         self.algorithm, self.format = algorithm(edges, constants), algorithm.message_format()
         self.secondary = SecondaryControl(constants, ramps)
@@ -158,7 +161,7 @@ class DG(State):
         for path, holder, name in _arrays_in(self):
             if path in snapshot:
                 array = getattr(holder, name)
-                where = dgs if array.shape[-1] == len(dgs) else ends  # `Edges` rules out any doubt.
+                where = dgs if array.shape[-1] == len(dgs) else ends
                 setattr(holder, name, np.where(where, snapshot[path].reshape(array.shape), array))
 
 

@@ -15,6 +15,7 @@ from boltzgrid_broker.access import MAX_PACKET_BYTES, Account, accounts_for, new
 from boltzgrid_broker.launch import write_secret
 from boltzgrid_node.algorithms.registry import PLUGINS
 from boltzgrid_node.config import BrokerLogin, ChannelLogin, NodeConfig, Settings
+from boltzgrid_node.control.message import LEAST_SIZE_LIMIT
 from boltzgrid_node.testbed.external import Credentials, RelayConfig, outer_topics
 from boltzgrid_node.testbed.supervisor import SupervisorConfig
 
@@ -49,8 +50,8 @@ class GridProvision:
         self.accounts = accounts_for(grid, self.neighbours)
         self.other_accounts: list[Account] = []
         self.plugin = PLUGINS.get(layout.algorithm.name)
-        message_bytes = 0
-        self.max_packet_bytes = MAX_PACKET_BYTES + message_bytes
+        beyond_usual = layout.algorithm.message_format().max_bytes - LEAST_SIZE_LIMIT
+        self.max_packet_bytes = MAX_PACKET_BYTES + beyond_usual
 
     @property
     def all_accounts(self) -> list[Account]:

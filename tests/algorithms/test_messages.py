@@ -108,7 +108,8 @@ def test_a_message_that_is_held_back_is_neither_sent_nor_lost_and_overtakes_noth
     plugin()
     network = {"latency_ms": 60, "jitter_ms": 60}
     result = simulate(paper(controller__algorithm="thrifty", network=network, duration_s=3))
-    assert (result.messages["sent"], result.messages["withheld"]) == (14 * 100, 14 * 50)
+    assert result.messages["sent"] == 14 * 100
+    assert result.message_log["fate"].to_pylist().count("unsent") == 14 * 50
     assert {edge["loss"] for edge in result.edges} == {0}
     log = result.message_log.slice(0).to_pydict()
     delays, used = (np.array(log[key], float).reshape(150, 14) for key in ("delay_ticks", "used_tick"))

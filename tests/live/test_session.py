@@ -4,11 +4,11 @@ import asyncio
 
 import numpy as np
 import pytest
-from boltzgrid.provision import BROKER
 
 from boltzgrid import RunError
 from boltzgrid.live.clock import Clock, Pause
 from boltzgrid.live.peers import Life
+from boltzgrid.provision import BROKER
 from boltzgrid.virtual.transit import Transit
 from boltzgrid.world import world
 from boltzgrid.world.links import DROPPED, LOST, UNSENT

@@ -16,7 +16,7 @@ import numpy as np
 from boltzgrid_node.algorithms.impedance import Impedance
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
-from boltzgrid_node.control.constants import Constants, Tuning
+from boltzgrid_node.control.constants import SWING_PER_BASE_POWER, Constants, Tuning
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
 from boltzgrid_node.control.message import Bounds, Field
@@ -25,8 +25,6 @@ from boltzgrid_node.control.message import Bounds, Field
 PATIENCE_TICKS = 40
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
 _LEAST_SHARE = np.array(1e-9)
-#: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
-SWING_PER_BASE_POWER = 2 * 10.0
 
 
 def _flow_bounds(tuning: Tuning) -> Bounds:

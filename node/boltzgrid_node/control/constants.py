@@ -8,6 +8,11 @@ from pydantic import BaseModel, ConfigDict
 from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.edges import Edges
 
+#: The rate at which an integrator leaks what is beyond twice the fleet's range, over the loop's gain.
+SECONDARY_LEAK = 0.01
+#: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
+SWING_PER_BASE_POWER = 2 * 10.0
+
 
 class Tuning(BaseModel):
     """The launch constants of one grid. `Constants` says what each means."""

@@ -9,9 +9,6 @@ class Edges:
     """Edge ends, each of which belongs to one of `count` DGs. An edge has an end at both of its DGs."""
 
     def __init__(self, owner: Ints, count: int) -> None:
-        # State is told to be per DG or per end by its length. With as many of each, both must mean the same.
-        if len(owner) == count and (owner != np.arange(count)).any():
-            raise ValueError("with as many ends as DGs, each DG must have exactly one")
         self.owner = owner
         self.count = count
 

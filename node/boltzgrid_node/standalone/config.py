@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
-from boltzgrid_node.control.constants import Tuning
+from boltzgrid_node.control.constants import SECONDARY_LEAK, Tuning
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
 from boltzgrid_node.hosts import bare_host
@@ -14,8 +14,6 @@ from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
 
 Unit = Literal["W", "kW", "MW", "GW"]
 WATTS_PER: dict[str, float] = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
-#: The rate at which the integrator leaks its excess, over the loop's gain.
-SECONDARY_LEAK = 0.01
 
 
 class FieldLogin(BrokerLogin):

@@ -226,7 +226,8 @@ class Plan:
         kind = _Kind(name, batch_key(scenario), scenario.ticks or MAX_SETTLING_TICKS, widest)
         self._kinds.setdefault(kind, []).append(len(self._points))
         offset, length = self._spool.tell(), self._spool.write(pack(scenario))
-        width = len(scenario.generators) + 2 * len(scenario.pairs) + curve_width(scenario)
+        per_end = max(algorithm_of(scenario).message_format().width // 8, 1)  # A vector counts as many ends.
+        width = len(scenario.generators) + 2 * len(scenario.pairs) * per_end + curve_width(scenario)
         self._points.append(_Point(offset, length, width, timing_of(scenario, links), tick_ms))
 
 

@@ -119,17 +119,14 @@ class Peers:
             if dg is not None and self.life[dg] is Life.LAUNCHED:
                 self.life[dg] = Life.UP
             self.wake()
-            unread = b""  # What is left here at the end is a line that a kill cut short.
+            splitter = protocol.LineSplitter()
             with suppress(ConnectionError):
                 while received := await reader.read(protocol.MAX_LINE_BYTES):
-                    *lines, unread = (unread + received).split(b"\n")
-                    for line in lines:
+                    for line in splitter.feed(received):
                         if dg is not None and (report := protocol.read_report(line)) is not None:
                             self._on_report(dg, report)
                         else:
                             self._hear(FROM_PEER.validate_json(line), dg, processes)
-                    if len(unread) > protocol.MAX_LINE_BYTES:
-                        break
             # A node's death is reported by its supervisor, which knows the cause.
             if processes:
                 self.fail(f"the supervisor of {self.name(processes[0])} died")

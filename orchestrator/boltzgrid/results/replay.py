@@ -132,6 +132,8 @@ class Replay:
 
     def _play(self) -> Iterator[tuple[Stretch, int, DG]]:
         driver = Driver(World(self.layout))
+        if self.result["format"] == 1:  # Its testbed put no bounds on messages.
+            driver.dg.bounds = np.array(-1e300), np.array(1e300)
         while (tick := driver.world.planned_ticks) < self.ticks:
             stretch = driver.world.plan(min(tick + stretch_ticks(self.layout), self.ticks))
             rows = slice(tick, stretch.stop)

@@ -66,8 +66,8 @@ def _cost_points(scenario: Scenario) -> int:
 def _memory_needs(scenario: Scenario) -> list[tuple[int, str, str]]:
     """Bytes as measured in virtual time, what they are for, and how to need fewer."""
     dgs, edges, delay = len(scenario.generators), len(scenario.pairs), longest_delay_ticks(scenario)
-    # A message's fields, and twice the tick at which it was sent.
-    message = 8 * (len(algorithm_of(scenario).fields) + 2)
+    # A message's numbers, and twice the tick at which it was sent.
+    message = 8 * (algorithm_of(scenario).message_format().width + 2)
     points, schedule = _cost_points(scenario), len(scenario.controller.schedule)
     settings = sum(True for _ in links_over_time(scenario))
     changes = len(scenario.events) + sum(len(profile.values) for profile in scenario.profiles.values())

@@ -7,13 +7,11 @@ from boltzgrid.scenario.events import CostChange
 from boltzgrid.scenario.graph import diameter
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.constants import Tuning
+from boltzgrid_node.control.constants import SECONDARY_LEAK, SWING_PER_BASE_POWER, Tuning
 from boltzgrid_node.control.fleet import Fleet
 
 #: The frequency loop's gain per tick, times its delay and lags in ticks. Above 0.37 it rings.
 SECONDARY_LOOP_GAIN = 0.25
-#: The rate at which an integrator leaks what is beyond twice the fleet's range, over the loop's gain.
-SECONDARY_LEAK = 0.01
 #: An outlier's fitness is this many times as far from the marginal one as that of most power in use,
 _IN_USE_TIMES = 8.0
 #: and this many times as far as the next nearer one.
@@ -46,6 +44,7 @@ def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
         softest_droop = max(generator.droop or plant.droop for generator in scenario.generators)
         gain, leak = loop_gain / (softest_droop * plant.frequency_hz), loop_gain * SECONDARY_LEAK
 
+    swing = float((fleet.p_max - fleet.p_min).sum())
     slowest_ramp = float(scenario.ramps[~fleet.fixed].min(initial=np.inf))
     return Tuning(
         tick_s=scenario.tick_s,
@@ -57,6 +56,7 @@ def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
         fitness_min=fitness_min,
         fitness_max=fitness_max,
         usual_fitness=(usual.lowest, usual.highest) if usual.are_not_all else None,
+        largest_flow=swing if swing > SWING_PER_BASE_POWER * base_power and not format_1 else None,
         alpha=controller.alpha,
         tau=controller.schedule,
         secondary_gain=gain,

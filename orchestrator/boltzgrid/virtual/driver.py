@@ -12,7 +12,7 @@ from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, NONE, Stretch
 from boltzgrid.world.world import World
 from boltzgrid_node.algorithms.plugin_guard import AlgorithmError
-from boltzgrid_node.dg import DG, Readings
+from boltzgrid_node.dg import DG
 
 
 @contextmanager
@@ -57,8 +57,7 @@ class Driver:
                 for row in range(whole.stop):
                     transit.collect(stretch, one := slice(row, row + 1))
                     yield from self._play(stretch, one)
-                    fate = stretch.fate[row]
-                    fate[~self.dg.sending[self.world.layout.opposite] & (fate != UNSENT)] = UNSENT
+                    stretch.fate[row, ~self.dg.sending[self.world.layout.opposite]] = UNSENT
                     transit.post(stretch, one)
 
     def _play(self, stretch: Stretch, rows: slice) -> Iterator[int]:
@@ -70,10 +69,7 @@ class Driver:
             if steps is not None and (crashed := steps[row] == CRASHED).any():
                 dg.crash(crashed)
             dg.receive(flat_ring.take(source, axis=1, mode="clip"), arrived)
-            dg.step(
-                Readings(stretch.conditions.fleet, *world.sense(stretch, row)),
-                None if steps is None else steps[row],
-            )
+            dg.step(world.sense(stretch, row), None if steps is None else steps[row])
             ring[:, (stretch.start + row) % slots] = dg.outbox
             world.act(stretch, row, dg.setpoint)
             yield row

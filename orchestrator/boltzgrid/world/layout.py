@@ -8,8 +8,9 @@ import numpy as np
 
 from boltzgrid.randomness import keys_of, pair_keys
 from boltzgrid.scenario.algorithm import algorithm_of
+from boltzgrid.scenario.contents import Plant
 from boltzgrid.scenario.limits import check_memory, curve_width
-from boltzgrid.scenario.schema import Plant, Scenario
+from boltzgrid.scenario.schema import Scenario
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid.world.wiring import UNMETERED, wiring_of
 from boltzgrid_node.algorithms.registry import label

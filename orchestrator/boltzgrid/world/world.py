@@ -6,7 +6,6 @@ same as in virtual time. An age of 0 means that no reading depends on a set-poin
 """
 
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +18,7 @@ from boltzgrid.world.sensors import Sensors
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid.world.timeline import Conditions, Timeline
 from boltzgrid_node.control.arrays import Floats, Ints
-from boltzgrid_node.control.fleet import Fleet
-
-
-class Readings(NamedTuple):
-    """What each DG is told in a tick. Only a plant has a frequency."""
-
-    fleet: Fleet
-    load: Floats
-    frequency_error: Floats | None
+from boltzgrid_node.dg import Readings
 
 
 class World:
