@@ -18,7 +18,7 @@ from boltzgrid_node.testbed import protocol
 from boltzgrid_node.testbed.inbox import Inbox
 from boltzgrid_node.wire.codec import Codec
 
-CODEC = Codec(Bbdrd, boot="fake")
+CODEC = Codec(Bbdrd.message_format(), None, boot="fake")
 LAUNCH_S = 0.3
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from boltzgrid.errors import InputError
 from boltzgrid.field.certificates import Certificates, issue_certificates
 from boltzgrid.field.units import broker_unit, node_unit
+from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.provision import GridProvision
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
@@ -70,6 +71,7 @@ def write_field_deployment(
         )
     if unknown := set(devices or ()) - set(scenario.names):
         raise InputError(f"a device is given for {min(unknown)!r}, which is no DG of the scenario; remove it")
+    tried_algorithm(scenario)
     provision = GridProvision(Layout([scenario]), grid=scenario.name)
     configs = {
         name: _node_config(provision, dg, login, (devices or {}).get(name), status_s)
