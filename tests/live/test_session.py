@@ -35,7 +35,10 @@ def test_messages_fare_as_in_virtual_time(plant):
     network = {"latency_ms": 60, "jitter_ms": 50, "loss": 0.3, "duplicate": 0.3}
     bench = Bench(three_units(plant=plant, network=network))
     summary, virtual = bench.play(), world.World(bench.layout).plan(100)
-    Transit(bench.layout).route(virtual)
+    transit = Transit(bench.layout)
+    transit.open(virtual)
+    transit.post(virtual, slice(0, 100))
+    transit.collect(virtual, slice(0, 100))
     assert summary["valid"] and summary["messages"]["late"] == summary["missed_ticks"] == 0
     assert np.array_equal(bench.recorded("fate"), virtual.fate)
     assert np.array_equal(bench.recorded("used"), virtual.used)

@@ -107,7 +107,7 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
         "Distance",
         "distance (% of demand)",
         "Summed over DGs. The verdict goes by the distance to the target: the equilibrium with a finite τ, "
-        f"and otherwise the range of best responses to the optimal price. {floor}",
+        f"and otherwise the nearest dispatch of least cost. {floor}",
         log=True,
         data=[*grid("to_target", "to target"), *grid("to_optimum", "to optimum", "dot"), limit],
     )
