@@ -121,7 +121,7 @@ def test_the_committed_file_runs_the_paper(stack_of):
 def test_faults_work_and_so_does_starting_again(stack_of, tmp_path):
     (tmp_path / "three.toml").write_text(THREE_UNITS + FAULTS)
     summary_of(
-        "deploy", tmp_path / "three.toml", "--set", "duration_s=5.5", "--out", project := tmp_path / "out"
+        "deploy", tmp_path / "three.toml", "--set", "duration_s=10", "--out", project := tmp_path / "out"
     )
     if os.geteuid() == 0:
         os.chown(project, 1234, 1234)
