@@ -25,6 +25,8 @@ from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.control.secondary import SecondaryControl
 
 Snapshot = Mapping[str, np.ndarray]
+#: From here on, a masked copy takes longer than copying all messages and mending the few that are missing.
+_MANY_ENDS = 2000
 
 
 class Readings(NamedTuple):
@@ -66,12 +68,13 @@ class DG(State):
         self.sending = np.ones(len(edges), bool)
 
     def receive(self, messages: Floats, arrived: Flags) -> None:
-        """Take the columns that `arrived`, each newer than any before on its end. It keeps the array."""
-        # Most arrive, so mending the others is far quicker than a masked copy.
-        missing = (~arrived).nonzero()[0]
-        if len(missing):
-            messages[:, missing] = self.heard.take(missing, axis=1)
-        self.heard = messages
+        """Take the columns that `arrived`, each newer than any before on its end."""
+        if len(arrived) < _MANY_ENDS:
+            np.copyto(self.heard, messages, where=arrived)
+        else:
+            kept = self.heard.take(missing := (~arrived).nonzero()[0], axis=1)
+            self.heard[:] = messages
+            self.heard[:, missing] = kept
         self.fresh |= arrived
 
     def receive_on(self, end: int, message: Sequence[float | None]) -> None:
@@ -136,8 +139,8 @@ class DG(State):
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""
         least, most = self.bounds
-        # Looking costs less than mending, which is rare. NaN fails both comparisons.
-        if np.count_nonzero(message >= least) + np.count_nonzero(message <= most) == 2 * message.size:
+        # Mending is rare, and bytes are the quickest way to look. NaN fails both comparisons.
+        if False not in (message >= least).tobytes() and False not in (message <= most).tobytes():
             return message
         null = self.format.nullable[:, None] & np.isnan(message)
         return np.where(null, np.nan, np.fmax(np.fmin(message, most), least))

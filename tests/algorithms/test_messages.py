@@ -8,7 +8,10 @@ import pytest
 from boltzgrid import Algorithm, Field, InputError, Scenario, load_plugin, replay, run, simulate
 from boltzgrid.scenario.tuning import tuning_of
 from boltzgrid_node.algorithms.registry import ALGORITHMS, BUILT_IN, PLUGINS
+from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.message import MessageFormat
+from boltzgrid_node.dg import DG
 from boltzgrid_node.wire.codec import Codec, RefusedError
 from standalone.field_site import OPTIMUM, site  # noqa: F401
 from support import PAPER_OPTIMUM, ROOT, THREE_UNITS, by_tick, needs_mosquitto, paper, setpoints, undisturbed
@@ -200,3 +203,16 @@ def test_huge_units_may_trade_far_more_than_the_demand():
 def test_the_grid_recovers_from_an_overload_that_saturates_its_messages():
     step = {"at_s": 2, "kind": "load", "node": "DG4", "change": 1000}
     assert simulate(paper(step, step | {"at_s": 6, "change": -1000}, plant=None, duration_s=12)).converged
+
+
+@pytest.mark.parametrize("ends", [3, 3000])
+def test_messages_land_in_the_same_array_in_virtual_time_as_on_a_node(ends):
+    """An algorithm that keeps a view of what it heard would otherwise run in two ways."""
+    constants = Constants([tuning_of(paper())], [1])
+    virtual, node = (DG(echo("x"), Edges(np.zeros(ends, int), 1), constants) for _ in range(2))
+    views, messages, arrived = [virtual.heard[0], node.heard[0]], np.arange(ends)[None], np.arange(ends) != 1
+    virtual.receive(1.0 * messages, arrived)
+    for end in np.flatnonzero(arrived):
+        node.receive_on(end, messages[:, end])
+    np.testing.assert_array_equal(*views)
+    assert views[0][2] == 2 and np.isnan(views[0][1])

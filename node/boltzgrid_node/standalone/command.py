@@ -30,7 +30,7 @@ def execute(arguments: Namespace, prog: str = "boltzgrid") -> NoReturn:
     from boltzgrid_node.standalone.loading import load_node
     from boltzgrid_node.standalone.service import NodeError, run_standalone
 
-    # A plugin imports `Algorithm`, `Field` and `Inputs` from boltzgrid, even where only the node is installed.
+    # A plugin imports `Algorithm`, `Field` and `Inputs` from boltzgrid, even if only the node is installed.
     if find_spec("boltzgrid") is None:
         sys.modules["boltzgrid"] = algorithm
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

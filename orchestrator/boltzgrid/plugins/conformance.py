@@ -129,9 +129,10 @@ def _batched(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: Ints)
     layout = _stage()
     dgs = _all_dgs(algorithm, tunings)
     for tick, row in enumerate(steps):
-        dgs.crash(row == CRASHED)
+        if (crashed := row == CRASHED).any():
+            dgs.crash(crashed)
         dgs.receive(dgs.outbox[:, layout.opposite], _arrivals(tick, steps))
-        dgs.step(_readings(tick, np.arange(layout.size)), row)
+        dgs.step(_readings(tick, np.arange(layout.size)), None if (row == 1).all() else row)
         yield dgs
 
 
@@ -152,7 +153,7 @@ def _one_by_one(algorithm: type[Algorithm], tunings: Sequence[Tuning], steps: In
             if row[dg] == CRASHED and node.started.all():
                 nodes[dg] = boot(dg)
                 nodes[dg].restore([array.flatten() for array in node.checkpoint()])
-            nodes[dg].receive(sent[:, layout.ends_at(dg)].copy(), arrived[layout.ends_at(dg)])
+            nodes[dg].receive(sent[:, layout.ends_at(dg)], arrived[layout.ends_at(dg)])
             if row[dg] > 0:
                 node.step(_readings(tick, np.array([dg])))
         yield nodes
@@ -192,11 +193,12 @@ def _play(
     states, steps = generators.states(), np.ones((ticks + len(LATE_AGES), _stage().size), np.int64)
     with suppress(AlgorithmError):  # It need not be made for every age.
         for tick, dgs in enumerate(_batched(algorithm, tunings, steps)):
-            # NaN has many bit patterns.
-            outputs.append(
-                np.nan_to_num(np.concatenate([dgs.setpoint, dgs.outbox, dgs.sending], axis=None)).tobytes()
-            )
-            if draw is None and generators.states() != states:
+            output = np.concatenate([dgs.setpoint, dgs.outbox, dgs.sending], axis=None)
+            output[np.isnan(output)] = 0.0  # NaN has many bit patterns.
+            outputs.append(output.tobytes())
+            # Looking takes as long as a tick, so a long play looks only now and then.
+            looks = tick < TICKS or tick % TICKS == 0 or tick >= ticks - 1
+            if looks and draw is None and generators.states() != states:
                 draw = tick
             for name, value in _attributes(dgs.algorithm):
                 if isinstance(value, GENERATORS):
