@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from scipy.special import wrightomega
 
 from boltzgrid import Result, replay, simulate
+from boltzgrid_node.control.fleet import Fleet
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/summary.json"))
 
@@ -24,3 +26,12 @@ def test_its_scenario_reruns_to_the_same_end(folder):
     assert simulate(folder / "scenario.toml").setpoints == pytest.approx(
         Result.load(folder).setpoints, abs=1e-9
     )
+
+
+def test_format_1_replays_with_the_omega_that_made_it(monkeypatch):
+    with monkeypatch.context() as release:
+        release.setattr(Fleet, "omega", staticmethod(wrightomega))
+        result = simulate("paper")
+    assert replay(result).max_difference > 0
+    result.summary["format"] = 1
+    assert replay(result).max_difference == 0

@@ -1,6 +1,6 @@
 """Generators as arrays: their limits, their fitness, and their best response."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from boltzgrid_node.control.wright_omega import wright_omega
 
 class Fleet:
     """Any number of DGs. Per-DG arguments and results have one entry per DG along their last axis."""
+
+    omega: Callable[[Floats], Floats] = staticmethod(wright_omega)
 
     def __init__(self, p_min: Floats, p_max: Floats, piece_counts: Ints, pieces: Floats) -> None:
         self.p_min = p_min
@@ -84,7 +86,7 @@ class Fleet:
             explores = self._per_piece(tau < np.inf)
             sharpness = np.where(explores, self._per_piece(tau), 1.0) * stiffness
             exponent = sharpness * (power - self._base) + np.log(sharpness * self._per_piece(base_power))
-            power = np.where(explores, self._base + wright_omega(exponent) / sharpness, power)
+            power = np.where(explores, self._base + self.omega(exponent) / sharpness, power)
         # g falls with p, so each piece's own root says how much of that piece is used.
         used: Floats = np.minimum(np.maximum(power, self._low), self._high)
         if self._owner is not None:

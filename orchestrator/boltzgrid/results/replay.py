@@ -132,11 +132,16 @@ class Replay:
 
     def _play(self) -> Iterator[tuple[Stretch, int, DG]]:
         driver = Driver(World(self.layout))
-        if self.result["format"] == 1:  # Its testbed put no bounds on messages.
+        if format_1 := self.result["format"] == 1:
+            # Its messages had no bounds. And its ω was scipy's, whose last digits a stormy run can magnify.
+            from scipy.special import wrightomega
+
             driver.dg.bounds = np.array(-1e300), np.array(1e300)
         while (tick := driver.world.planned_ticks) < self.ticks:
             stretch = driver.world.plan(min(tick + stretch_ticks(self.layout), self.ticks))
             rows = slice(tick, stretch.stop)
+            if format_1:
+                stretch.conditions.fleet.omega = wrightomega
             stretch.steps = None if (self._steps[rows] == 1).all() else self._steps[rows]
             if self._has_messages:
                 stretch.fate, stretch.used = self._fate[rows], self._used[rows]
