@@ -87,13 +87,16 @@ def random_storm(rng: Random, grid: Tables) -> list[Tables]:
     """3 to 12 overlapping events of every kind. All faults end, but for some skewed clocks."""
     generators = grid["generators"]
     room = 0.02 * sum(g["p_max"] - max(g["p_min"], 0) for g in generators)
+    above_minimum = sum(g["load"] - g["p_min"] for g in generators)
     events = []
     for _ in range(rng.randint(3, 12)):
         at_s, unit = rng.uniform(0, STORM_TICKS * TICK_S / 2), rng.choice(generators)
         kind = rng.choice(["load", "cost", "network", "trip", "skew", *LINK_FAULTS])
         event = {"at_s": at_s, "kind": kind, "node": unit["name"]}
         if kind == "load":
-            event["change"] = rng.uniform(-room, room) * 2
+            # A huge idle unit widens the room, but cannot take up a surplus.
+            event["change"] = max(rng.uniform(-room, room) * 2, -0.9 * above_minimum)
+            above_minimum += event["change"]
         elif kind == "cost":
             event["cost"] = _scaled(unit["cost"], rng.uniform(0.5, 2))
         elif kind == "network":
