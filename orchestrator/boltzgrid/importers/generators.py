@@ -1,6 +1,7 @@
 """Tables of generators: a row for each unit."""
 
 import math
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,8 @@ def read_generators(path: Path) -> dict[str, Any]:
     running = [_in_service(table, row, position) for row in table.rows]
     if stopped := [name for name, runs in zip(names, running, strict=True) if not runs]:
         notes.append(f"Out of service, and left out: {listing(stopped)}.")
-    generators = [
-        _generator(table, row, name, position)
-        for row, name, runs in zip(table.rows, names, running, strict=True)
-        if runs
-    ]
+    in_service = compress(zip(table.rows, names, strict=True), running)
+    generators = [_generator(table, row, name, position) for row, name in in_service]
     check_fleet_size(len(generators), path)
 
     scenario: dict[str, Any] = {"notes": notes, "generators": generators}
@@ -46,8 +44,7 @@ def read_generators(path: Path) -> dict[str, Any]:
         orphaned = math.fsum(load for load, runs in zip(loads, running, strict=True) if not runs)
         if orphaned:
             notes.append(f"The load of {orphaned:g} at units out of service is shared evenly by the others.")
-        kept = (load for load, runs in zip(loads, running, strict=True) if runs)
-        for generator, load in zip(generators, kept, strict=True):
+        for generator, load in zip(generators, compress(loads, running), strict=True):
             generator["load"] = load + orphaned / len(generators)
     elif total is not None:
         scenario["demand"] = total

@@ -1,6 +1,8 @@
 """Made-up fleets of any size, for studies of scale."""
 
 import math
+from bisect import bisect
+from itertools import accumulate
 from random import Random
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ _KINDS = (
     _Kind("pv", 0.15, (10, 500), 0, (0, 0), 0, 0),
     _Kind("wind", 0.05, (100, 1500), 0, (0.005, 0.015), 0, 0),
 )
+_KIND_BOUNDS = list(accumulate(kind.share for kind in _KINDS[:-1]))
 _LOADING = 0.6  # Where demand lies between the fleet's least and greatest output.
 
 
@@ -39,7 +42,7 @@ def synthetic_fleet(size: int, seed: int) -> dict[str, Any]:
     generators: list[dict[str, Any]] = []
     weights = []
     for number in range(1, size + 1):
-        kind = _kind_at(draw())
+        kind = _KINDS[bisect(_KIND_BOUNDS, draw())]
         skew = draw()
         rating = float(round(_between(kind.rating_kw, skew * skew)))  # Small units are the commoner.
         price = round(_between(kind.price, draw()), 5)
@@ -63,14 +66,6 @@ def synthetic_fleet(size: int, seed: int) -> dict[str, Any]:
         "generators": generators,
         "graph": {"kind": "small-world"},
     }
-
-
-def _kind_at(quantile: float) -> _Kind:
-    for kind in _KINDS:
-        quantile -= kind.share
-        if quantile < 0:
-            break
-    return kind
 
 
 def _between(ends: tuple[float, float], fraction: float) -> float:

@@ -97,7 +97,7 @@ class Table:
 
     def number(self, row: Row, column: int) -> float:
         cell = row.cells[column]
-        if self._simple_number.fullmatch(cell):
+        if _SIMPLE_NUMBER[self._decimal_mark].fullmatch(cell):
             return float(cell.replace(",", "."))
         values = readings(cell)
         if not values or not all(map(math.isfinite, values.values())):
@@ -137,10 +137,6 @@ class Table:
         if not self._proved_marks and self.separator in ", ":
             return "."
         return self._proved_marks[0] if len(self._proved_marks) == 1 else None
-
-    @cached_property
-    def _simple_number(self) -> re.Pattern[str]:
-        return _SIMPLE_NUMBER[self._decimal_mark]
 
 
 def read_rows(path: Path, most_rows: int = MAX_TABLE_LINES) -> tuple[list[Row], str]:
