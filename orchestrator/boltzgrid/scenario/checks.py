@@ -124,23 +124,18 @@ def _check_link(place: str, link: Link, tick_ms: float) -> None:
 
 
 def _check_profiles(scenario: Contents) -> None:
-    used: set[str] = set()
-    available: set[str] = set()
     for generator in scenario.generators:
         for key in ("load_profile", "available_profile"):
-            if (name := getattr(generator, key)) is None:
-                continue
-            if name not in scenario.profiles:
+            if (name := getattr(generator, key)) is not None and name not in scenario.profiles:
                 raise ValueError(
                     f"generators.{generator.name}.{key}: there is no table [profiles.{name}]; "
                     + (suggestion(name, scenario.profiles) if scenario.profiles else "add one with a file")
                 )
-            used.add(name)
         if generator.load_profile is not None:
             _check_not_scaled_twice(scenario, generator)
-        if generator.available_profile is not None:
-            available.add(generator.available_profile)
-    for name in scenario.profiles.keys() - used:
+    loads = {generator.load_profile for generator in scenario.generators}
+    available = {generator.available_profile for generator in scenario.generators}
+    for name in scenario.profiles.keys() - loads - available:
         raise ValueError(
             f"profiles.{name}: no generator uses it; name it as a load_profile or available_profile"
         )

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import MAX_GENERATORS
@@ -71,14 +71,10 @@ class ControllerSettings(Table):
     def _none_is_left_out(cls, table: Any) -> Any:
         return {k: v for k, v in table.items() if v is not None} if isinstance(table, dict) else table
 
-    @field_validator("tau", mode="before")
+    @field_validator("tau", mode="wrap")
     @classmethod
-    def _infinite_is_none(cls, tau: Any) -> Any:
-        return None if tau == math.inf else tau
-
-    @field_validator("tau")
-    @classmethod
-    def _schedule_in_order(cls, tau: Any) -> Any:
+    def _finite_and_in_order(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        tau = None if given == math.inf else validate(given)
         if isinstance(tau, list) and (not tau or [at for at, _ in tau] != sorted(at for at, _ in tau)):
             raise ValueError("give a schedule as [[seconds, τ], …], in order of time")
         return tau

@@ -97,8 +97,6 @@ def toml_value(value: Any) -> str:
         per_line = _NUMBERS_PER_LINE if isinstance(value[0], int | float) else 1
         lines = (", ".join(items[start : start + per_line]) for start in range(0, len(items), per_line))
         return "[\n" + "".join(f"    {line},\n" for line in lines) + "]"
-    if isinstance(value, bool):
-        return "true" if value else "false"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    return _as_json(value).replace("\x7f", "\\u007f")  # JSON's strings and integers are TOML's too.
+    return _as_json(value).replace("\x7f", "\\u007f")  # JSON's strings, integers and booleans are TOML's too.
