@@ -2,7 +2,6 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -34,8 +33,7 @@ def run_on_cluster(client: Any, plan: Plan, done: Flags, keep: Keep) -> None:
     from distributed.comm.core import CommClosedError
 
     try:
-        for job, rows in _finished_jobs(client, plan, done):
-            keep(job.runs, rows)
+        _feed(client, plan, done, keep)
     except Exception as error:
         # Which exception Dask raises depends on the moment at which the scheduler went.
         if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
@@ -43,7 +41,7 @@ def run_on_cluster(client: Any, plan: Plan, done: Flags, keep: Keep) -> None:
         raise RunError("the Dask scheduler was lost; start it again") from None
 
 
-def _finished_jobs(client: Any, plan: Plan, done: Flags) -> Iterator[tuple[Job, list[Row]]]:
+def _feed(client: Any, plan: Plan, done: Flags, keep: Keep) -> None:
     import distributed
 
     workers = len(client.nthreads())
@@ -60,7 +58,7 @@ def _finished_jobs(client: Any, plan: Plan, done: Flags) -> Iterator[tuple[Job, 
             finished.add(future)
         future = next(finished)
         job = under_way.pop(future)
-        yield job, _rows(future, job)
+        keep(job.runs, _rows(future, job))
         workers = len(client.nthreads())
 
 
@@ -68,15 +66,13 @@ def _rows(future: Any, job: Job) -> list[Row]:
     from distributed import KilledWorker
 
     try:
-        rows: list[Row] = future.result()
+        return list(future.result())
     except CancelledError:
         raise
     except KilledWorker:
         raise RunError("one batch ended several Dask workers in turn; see their logs") from None
     except Exception as error:
         failure = f"{type(error).__name__}: {error}"
-    else:
-        return rows
     # If the fault is in the job, such as in its plugin, this shows it as `sim` does.
     run_job(job)
     raise RunError(f"a batch that runs here failed on a Dask worker with {failure}")

@@ -45,9 +45,7 @@ class FinishedRuns:
         return int(self._database.execute("SELECT count(*) FROM runs").fetchone()[0])
 
     def done(self, runs: int) -> Flags:
-        done = np.zeros(runs, bool)
-        done[np.fromiter((run for (run,) in self._database.execute("SELECT run FROM runs")), int)] = True
-        return done
+        return np.isin(np.arange(runs), [run for (run,) in self._database.execute("SELECT run FROM runs")])
 
     def rows(self) -> Iterator[Row]:
         for (row,) in self._database.execute("SELECT row FROM runs ORDER BY run"):

@@ -143,8 +143,7 @@ class _Search:
         wanted = list(range(scale.lowest, scale.highest + 1)) if exhaustive else scale.ladder
         while levels := sorted(set(wanted) - self.trials.keys()):
             values = [scale.value(level) for level in levels]
-            found = self._outcomes(self.scenario, scale.key, values)
-            self.trials |= dict(zip(levels, map(self._judge, values, found), strict=True))
+            self.trials |= dict(zip(levels, self._try(self.scenario, scale.key, values), strict=True))
             last_pass, failure = self._edge()
             wanted = [] if last_pass is None or failure is None else spread(last_pass, failure)
             if len(gaps := self._untried_below(last_pass)) <= LEVELS_PER_ROUND:
@@ -200,8 +199,7 @@ class _Search:
                 f"The margin is {words(last_pass)}: {goal}.",
                 f"At {words(failure)}, {self._shortfall(self.trials[failure])}.",
             ]
-        [outcomes] = self._outcomes(_on_perfect_links(self.scenario), "network.latency_ms", [0])
-        perfect = self._judge(0.0, outcomes)
+        [perfect] = self._try(_on_perfect_links(self.scenario), "network.latency_ms", [0])
         if not perfect.passed:
             return [
                 f"No margin: it fails even on perfect links, where {self._shortfall(perfect)}.",
@@ -218,11 +216,11 @@ class _Search:
         why = f"{trial.diverged:,} diverge" if trial.diverged else f"the slowest {slowest}"
         return f"{trial.in_time:,} of {self.seeds:,} seeds settle within {self.within_s:g} s ({why})"
 
-    def _outcomes(self, scenario: Scenario, key: str, values: list[float]) -> list[list[tuple[float, bool]]]:
-        """For each value, each seed's settling time and whether it diverged."""
+    def _try(self, scenario: Scenario, key: str, values: list[float]) -> list[Trial]:
         # Where nothing is random, one run stands for every seed.
         seeds = self.seeds if key == "network.loss" or _is_random(scenario) else 1
         plan = Plan(scenario, {key: values}, seeds, {})
+        # For each value, each seed's settling time and whether it diverged.
         found: list[list[tuple[float, bool]]] = [[] for _ in values]
         planned = self.finished + len(plan)
 
@@ -235,7 +233,7 @@ class _Search:
                 self.progress(self.finished, planned)
 
         self.runner(plan, np.zeros(len(plan), bool), keep)
-        return found
+        return list(map(self._judge, values, found))
 
     def _judge(self, value: float, outcomes: list[tuple[float, bool]]) -> Trial:
         times, diverged = zip(*outcomes, strict=True)

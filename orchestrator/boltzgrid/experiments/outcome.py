@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
 
-from boltzgrid.experiments.axes import cell_of
 from boltzgrid.experiments.folder import FinishedRuns
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.plan import Plan
@@ -36,7 +35,7 @@ class Outcome:
     def __init__(self, plan: Plan, runs: FinishedRuns, folder: Path | None, mode: str, resumed: int) -> None:
         self.scenario, self.seeds, self.folder, self.mode = plan.scenario, plan.seeds, folder, mode
         #: Each varied key's values, as they stand in the rows.
-        self.vary = {key: list(map(cell_of, values)) for key, values in plan.axes.items()}
+        self.vary = plan.vary
         #: How many runs were found finished in the folder.
         self.resumed = resumed
         self.has_plugin = plan.has_plugin
@@ -45,10 +44,7 @@ class Outcome:
         self._causes: Counter[str | None] = Counter()
         self._formats: set[object] = set()
         rows = map(self._noting, runs.rows())
-        self.points: list[Row] = [
-            dict(zip(self.vary, values, strict=True)) | statistics_of(itertools.islice(rows, len(self.seeds)))
-            for values in itertools.product(*self.vary.values())
-        ]
+        self.points = [each | statistics_of(itertools.islice(rows, len(self.seeds))) for each in plan.labels]
         self.notes = plan.notes + [
             f"In {count:,} of {len(self):,} runs: {note}"
             for note, count in self._run_notes.most_common(_MAX_RUN_NOTES)

@@ -6,7 +6,7 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,9 +14,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.experiments.axes import Axes, check_count, checked_axes, checked_seeds, describe
+from boltzgrid.experiments.axes import Axes, cell_of, check_count, checked_axes, checked_seeds, describe
 from boltzgrid.experiments.delays import delay_ticks, is_overridden, links_of, same_delay_notes, timing_of
-from boltzgrid.experiments.jobs import Job, code_of, pack
+from boltzgrid.experiments.jobs import Job, Row, code_of, pack
 from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.scenario.algorithm import algorithm_of
 from boltzgrid.scenario.base import plain
@@ -35,12 +35,14 @@ NARROW, WIDE = 1_500, 24_000
 BATCH_WORK = 30_000_000
 #: Width times the longest delay in ticks, which bounds the memory for messages under way.
 BATCH_BACKLOG = 1_000_000
+_TUNABLE_RIVALS = {name for name, algorithm in BUILT_IN.items() if algorithm.parameters} - {Bbdrd.name}
 
 
 class _Point(NamedTuple):
     #: Where its packed scenario is in the spool.
     offset: int
     length: int
+    algorithm: str
     width: int
     timing: int
     tick_ms: float
@@ -77,11 +79,15 @@ class Plan:
         # A varied key may be what the scenario lacks, such as the demand of a table of generators.
         with suppress(InputError):
             self._base = self._load({})
-        first = self._scenario_at(self.values_at(0))
+        scenarios = map(self._scenario_at, _combinations(self.axes))
+        first = next(scenarios)
         #: The scenario with nothing varied or, if that is incomplete, the first point.
         self.scenario = self._base or first
         self.seeds = checked_seeds(seeds, first.seed)
         check_count(self.axes, len(self.seeds))
+        #: Each varied key's values as they stand in the rows, and each point's among them.
+        self.vary = {key: list(map(cell_of, values)) for key, values in self.axes.items()}
+        self.labels: list[Row] = list(_combinations(self.vary))
 
         # Scenarios wait in a file, because a large sweep's would not fit in memory.
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
@@ -97,15 +103,13 @@ class Plan:
         #: The varied keys that a link or an event outranks.
         self._overridden: set[str] = set()
         self.durations_s: set[float | None] = set()
-        self._add(first, check)
-        for point in range(1, math.prod(map(len, self.axes.values()))):
-            self._add(self._scenario_at(self.values_at(point)), check)
+        for scenario in itertools.chain([first], scenarios):
+            self._add(scenario, check)
         self._spool.flush()
 
         self._algorithms = {
             k.algorithm: (PLUGINS.get(k.algorithm), code_of(k.algorithm)) for k in self._kinds
         }
-        self._algorithm_at = {point: k.algorithm for k, points in self._kinds.items() for point in points}
 
     def __len__(self) -> int:
         return len(self._points) * len(self.seeds)
@@ -150,13 +154,6 @@ class Plan:
             )
         return notes
 
-    def values_at(self, point: int) -> dict[str, Any]:
-        chosen = []
-        for values in reversed(self.axes.values()):
-            point, place = divmod(point, len(values))
-            chosen.append(values[place])
-        return dict(zip(self.axes, reversed(chosen), strict=True))
-
     def batches(self, done: Flags, cores: int) -> list[Ints]:
         """The runs that are not `done`, in batches of even width, enough of them for `cores` if that pays."""
         count, widths = len(self.seeds), np.array([point.width for point in self._points])
@@ -180,8 +177,7 @@ class Plan:
                 self._spool.seek(point.offset)
                 packed = self._spool.read(point.length)
             points.append((packed, [self.seeds[run % count] for run in of_point]))
-        algorithm = self._algorithm_at[runs[0] // count]
-        return Job(runs, points, algorithm, *self._algorithms[algorithm])
+        return Job(runs, points, point.algorithm, *self._algorithms[point.algorithm])
 
     def _load(self, values: Mapping[str, Any]) -> Scenario:
         if isinstance(self._source, Scenario):
@@ -210,12 +206,7 @@ class Plan:
             )
         if scenario.controller.schedule and not algorithm_of(scenario).explores:
             self._ignoring_tau.add(name)
-        if (
-            name in BUILT_IN
-            and name != Bbdrd.name
-            and BUILT_IN[name].parameters
-            and not scenario.controller.model_extra
-        ):
+        if name in _TUNABLE_RIVALS and not scenario.controller.model_extra:
             self._untuned.add(name)
         self.durations_s.add(scenario.duration_s)
         self._digest.update(scenario.model_dump_json(exclude={"seed"}).encode())
@@ -228,7 +219,11 @@ class Plan:
         offset, length = self._spool.tell(), self._spool.write(pack(scenario))
         per_end = max(algorithm_of(scenario).message_format().width // 8, 1)  # A vector counts as many ends.
         width = len(scenario.generators) + 2 * len(scenario.pairs) * per_end + curve_width(scenario)
-        self._points.append(_Point(offset, length, width, timing_of(scenario, links), tick_ms))
+        self._points.append(_Point(offset, length, name, width, timing_of(scenario, links), tick_ms))
+
+
+def _combinations(axes: Axes) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
 def _discard(spool: IO[bytes]) -> None:

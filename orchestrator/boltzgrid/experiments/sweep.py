@@ -1,16 +1,14 @@
 """Runs every combination of some values, with several seeds each."""
 
-import itertools
 import shlex
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError, RunError
-from boltzgrid.experiments.axes import cell_of
 from boltzgrid.experiments.folder import FORMAT_1, POINTS, RESULTS, FinishedRuns, open_sweep
 from boltzgrid.experiments.jobs import Row
 from boltzgrid.experiments.outcome import Outcome
@@ -64,20 +62,12 @@ def sweep(
             "size, or set TMPDIR to another place"
         ) from None
     mode = "live" if live else "sim"
-    definition = {
-        "mode": mode,
-        "broker": broker_name,
-        "vary": {key: list(map(cell_of, values)) for key, values in plan.axes.items()},
-        "seeds": plan.seeds,
-        **plan.fingerprints,
-    }
-    with ExitStack() as stack:
-        runner: Runner = (
-            partial(run_live, folder, broker if "://" in broker else str(broker_name))
-            if live
-            else stack.enter_context(virtual_runner(workers, scheduler))
-        )
-        stored = stack.enter_context(open_sweep(folder, definition, plan.scenario, len(plan)))
+    definition = {"mode": mode, "broker": broker_name, "vary": plan.vary, "seeds": plan.seeds}
+    live_runner = partial(run_live, folder, broker if "://" in broker else str(broker_name))
+    with (
+        nullcontext(live_runner) if live else virtual_runner(workers, scheduler) as runner,
+        open_sweep(folder, definition | plan.fingerprints, plan.scenario, len(plan)) as stored,
+    ):
         resumed = len(stored)
         try:
             _run_the_rest(plan, runner, stored, folder, progress or (lambda done, total: None))
@@ -123,7 +113,7 @@ def _run_the_rest(
 
     def keep(runs: list[int], rows: list[Row]) -> None:
         nonlocal finished
-        added = stored.add(runs, _labelled(plan, runs, rows))
+        added = stored.add(runs, map(partial(_labelled, plan), runs, rows))
         finished += len(runs)
         # After the last batch the whole table is written again, in order.
         if folder is not None and finished < len(plan):
@@ -133,15 +123,13 @@ def _run_the_rest(
     runner(plan, done, keep)
 
 
-def _labelled(plan: Plan, runs: list[int], rows: list[Row]) -> Iterator[Row]:
+def _labelled(plan: Plan, run: int, row: Row) -> Row:
     """A varied `demand` is that at the start, so the summary's key of the same name gets a prefix."""
-    count = len(plan.seeds)
-    for point, of_point in itertools.groupby(zip(runs, rows, strict=True), lambda pair: pair[0] // count):
-        varied = {key: cell_of(value) for key, value in plan.values_at(point).items()}
-        for run, row in of_point:
-            if not varied.keys().isdisjoint(row):
-                row = {f"summary.{key}" if key in varied else key: value for key, value in row.items()}
-            yield {**varied, "seed": plan.seeds[run % count], **row}
+    point, seed = divmod(run, len(plan.seeds))
+    varied = plan.labels[point]
+    if not varied.keys().isdisjoint(row):
+        row = {f"summary.{key}" if key in varied else key: value for key, value in row.items()}
+    return {**varied, "seed": plan.seeds[seed], **row}
 
 
 def _publish(result: SweepResult, stored: FinishedRuns, folder: Path) -> None:
