@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from boltzgrid import simulate
-from boltzgrid.cli import progress
+from boltzgrid.cli import display
 from support import paper
 
 
@@ -19,12 +19,12 @@ class Terminal(io.StringIO):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
 def count_runs(clock):
-    with progress.ProgressBar() as bar:
+    with display.ProgressBar() as bar:
         for done in range(10, 21):
             bar.of_sweep(done, 20)
             clock.now += 0.25
@@ -49,8 +49,8 @@ def test_a_terminal_gets_one_bar_that_is_wiped_at_the_end(clock, monkeypatch):
 
 
 def test_a_run_says_how_far_it_is(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-    with progress.ProgressBar() as bar:
+    monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    with display.ProgressBar() as bar:
         simulate(paper(duration_s=20, network__latency_ms=100), progress=bar.of_run)
     first, *_, last = capsys.readouterr().err.splitlines()
     assert re.fullmatch(r"   0\.8 s of 20: [\d.]+ of 9 kW, [\d.]+ off target", first)

@@ -59,7 +59,7 @@ def _execute(arguments: argparse.Namespace, whole_process: bool) -> int:
     except InputError as error:
         outcome, status = {"error": str(error)}, 2
     except (RunError, OSError) as error:
-        outcome, status = {"error": str(error)}, 1
+        outcome, status = {"error": "\n".join([str(error), *getattr(error, "__notes__", [])])}, 1
     except KeyboardInterrupt as interrupt:
         outcome = {"error": " ".join(["interrupted.", *getattr(interrupt, "__notes__", [])])}
         status = 128 + (interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT)

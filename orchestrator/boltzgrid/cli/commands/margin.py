@@ -26,8 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     scenario = options.scenario_of(arguments)
-    from boltzgrid.cli.display import print_table
-    from boltzgrid.cli.progress import ProgressBar
+    from boltzgrid.cli.display import ProgressBar, print_table
     from boltzgrid.experiments.margin import margin
 
     with ProgressBar() as bar:

@@ -35,8 +35,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         raise InputError("--port: is the dashboard's; add --dashboard")
     scenario = options.scenario_of(arguments)
     from boltzgrid.api import run
-    from boltzgrid.cli.display import print_result
-    from boltzgrid.cli.progress import ProgressBar
+    from boltzgrid.cli.display import ProgressBar, print_result
 
     with options.output_folder(arguments, scenario.name) as folder, ProgressBar() as bar:
         result = run(

@@ -51,8 +51,7 @@ def _provision(arguments: Namespace) -> dict[str, Any]:
 
 def _orchestrate(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.api import player_for
-    from boltzgrid.cli.display import print_result
-    from boltzgrid.cli.progress import ProgressBar
+    from boltzgrid.cli.display import ProgressBar, print_result
     from boltzgrid.deploy.orchestrator import orchestrate
 
     with ProgressBar() as bar, player_for(arguments.dashboard) as player:

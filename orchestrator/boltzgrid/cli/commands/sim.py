@@ -14,8 +14,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> dict[str, Any]:
     scenario = options.scenario_of(arguments)
     from boltzgrid.api import simulate
-    from boltzgrid.cli.display import print_result
-    from boltzgrid.cli.progress import ProgressBar
+    from boltzgrid.cli.display import ProgressBar, print_result
 
     with options.output_folder(arguments, scenario.name) as folder, ProgressBar() as bar:
         result = simulate(scenario, out=folder, progress=bar.of_run)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.cli import options
-from boltzgrid.errors import RunError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,8 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    from boltzgrid.cli.display import MAX_ROWS, print_table
-    from boltzgrid.cli.progress import ProgressBar
+    from boltzgrid.cli.display import MAX_ROWS, ProgressBar, print_table
     from boltzgrid.experiments.axes import parse_axes
     from boltzgrid.experiments.folder import POINTS, RESULTS
     from boltzgrid.experiments.sweep import sweep
@@ -35,21 +33,18 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     options.load_plugins(arguments)
     name = f"sweep-{Path(arguments.scenario).stem}"
     with options.output_folder(arguments, name) as folder, ProgressBar() as bar:
-        try:
-            result = sweep(
-                arguments.scenario,
-                parse_axes(arguments.vary),
-                arguments.seeds,
-                values=options.overrides_of(arguments),
-                out=folder,
-                workers=arguments.workers,
-                scheduler=arguments.scheduler,
-                live=arguments.live,
-                broker=arguments.broker,
-                progress=bar.of_sweep,
-            )
-        except RunError as error:
-            raise RunError("\n".join([str(error), *getattr(error, "__notes__", [])])) from None
+        result = sweep(
+            arguments.scenario,
+            parse_axes(arguments.vary),
+            arguments.seeds,
+            values=options.overrides_of(arguments),
+            out=folder,
+            workers=arguments.workers,
+            scheduler=arguments.scheduler,
+            live=arguments.live,
+            broker=arguments.broker,
+            progress=bar.of_sweep,
+        )
     print_table(*points_table(result, [m for m in metrics_of(result) if m not in (SETTLED, PEAK)], MAX_ROWS))
     if len(result.points) > MAX_ROWS:
         print(f"{len(result.points) - MAX_ROWS:,} more points are in {folder / POINTS}")
