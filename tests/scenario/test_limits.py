@@ -1,5 +1,7 @@
 """Large scenarios either run in bounded memory, or are refused at once."""
 
+import json
+import re
 import resource
 import subprocess
 
@@ -80,8 +82,9 @@ def test_the_report_draws_the_lossiest_edges_of_a_dense_graph():
     }
     result = simulate(Scenario.load("synthetic:150", values | {"duration_s": 1}))
     plot = graph_plot(Run(result, curves_of(result), "", "#000000"))
-    links = plot.figure["graph"]["links"]
-    assert len(links) == 2 * MAX_DRAWN_EDGES and "Of the 11,175 edges" in plot.caption
+    figure = json.loads(re.search(r'<script type="application/json">(.*)</script>', plot.html)[1])
+    links = figure["graph"]["links"]
+    assert len(links) == 2 * MAX_DRAWN_EDGES and "Of the 11,175 edges" in plot.html
     assert {tuple(link[:3]) for link in links} >= {(148, 149, 1.0), (149, 148, 0.0)}
 
 

@@ -38,7 +38,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
     hint = "" if few else " Show one DG to see its own."
     targets = (_TARGETS + hint) * ("target" in grid.series)
     plots = "".join(
-        f'<div data-series="{key}">{Plot(title, {}, targets * (key == _POWER)).html()}</div>'
+        f'<div data-series="{key}">{Plot(title, {}, targets * (key == _POWER)).html}</div>'
         for key, title in _PLOTS.items()
         if key in grid.series
     )
@@ -55,7 +55,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
   <dl id="facts" class="facts"></dl>{stop}
 </div>
 <div id="board">
-  <div><div id="graph">{graph.html()}</div>{"" if kinds is None else _controls(grid, kinds)}</div>
+  <div><div id="graph">{graph.html}</div>{"" if kinds is None else _controls(grid, kinds)}</div>
   <div>
     <form id="view">
       <label>Show <select name="dg"><option value="">all DGs</option>{_dg_options(grid)}</select></label>
@@ -65,7 +65,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
       <label><input type="checkbox" name="pause"> Pause, to zoom</label>
     </form>
     <div id="plots">{plots}</div>
-    <div id="events" hidden>{Table("Events", ["", "what happened", "at (s)"], [], 2).html()}</div>
+    <div id="events" hidden>{Table("Events", ["", "what happened", "at (s)"], [], 2).html}</div>
   </div>
 </div>"""
     script = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)

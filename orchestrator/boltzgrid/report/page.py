@@ -3,11 +3,10 @@
 import json
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from pydantic_core import to_json
 
@@ -21,146 +20,108 @@ _POLICY = (
 )
 
 
-class Block(Protocol):
-    def html(self) -> str: ...
+class Block:
+    html: str
 
 
-@dataclass
-class Markup:
+class Markup(Block):
     """The one block that is not escaped."""
 
-    markup: str
-
-    def html(self) -> str:
-        return self.markup
+    def __init__(self, markup: str) -> None:
+        self.html = markup
 
 
-@dataclass
-class Text:
-    text: str
-    quiet: bool = False
-
-    def html(self) -> str:
-        return f'<p class="{"quiet" if self.quiet else ""}">{escape(self.text)}</p>'
+class Text(Block):
+    def __init__(self, text: str, quiet: bool = False) -> None:
+        self.html = f'<p class="{"quiet" if quiet else ""}">{escape(text)}</p>'
 
 
-@dataclass
-class Banner:
+class Banner(Block):
     """Sentences that must be read, the first in bold."""
 
-    sentences: Sequence[str]
-    tone: Literal["good", "warning", "bad"]
-    label: str = ""
-
-    def html(self) -> str:
-        label = f"<h3>{escape(self.label)}</h3>" if self.label else ""
-        role = "alert" if self.tone == "bad" else "note"
-        text = "".join(Text(sentence).html() for sentence in self.sentences)
-        return f'<div class="banner {self.tone}" role="{role}">{label}{text}</div>'
+    def __init__(
+        self, sentences: Sequence[str], tone: Literal["good", "warning", "bad"], label: str = ""
+    ) -> None:
+        heading = f"<h3>{escape(label)}</h3>" if label else ""
+        role = "alert" if tone == "bad" else "note"
+        text = "".join(Text(sentence).html for sentence in sentences)
+        self.html = f'<div class="banner {tone}" role="{role}">{heading}{text}</div>'
 
 
-@dataclass
-class Facts:
-    values: dict[str, str]
-
-    def html(self) -> str:
-        items = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in self.values.items())
-        return f'<dl class="facts">{"".join(items)}</dl>'
+class Facts(Block):
+    def __init__(self, values: dict[str, str]) -> None:
+        items = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in values.items())
+        self.html = f'<dl class="facts">{"".join(items)}</dl>'
 
 
-@dataclass
-class Table:
+class Table(Block):
     """The first `text_columns` are set to the left, and the others, numbers, to the right."""
 
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: int = 1
-
-    def html(self) -> str:
+    def __init__(
+        self, title: str, header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1
+    ) -> None:
         def line(tag: str, cells: Sequence[str]) -> str:
             return "<tr>" + "".join(
-                f"<{tag}{' class=text' * (n < self.text_columns)}>{escape(cell)}</{tag}>"
+                f"<{tag}{' class=text' * (n < text_columns)}>{escape(cell)}</{tag}>"
                 for n, cell in enumerate(cells)
             )
 
-        return (
-            f'<h3>{escape(self.title)}</h3><div class="table" tabindex="0" role="region" '
-            f'aria-label="{escape(self.title)}"><table><thead>{line("th", self.header)}'
-            f"<tbody>{''.join(line('td', row) for row in self.rows)}</table></div>"
+        self.html = (
+            f'<h3>{escape(title)}</h3><div class="table" tabindex="0" role="region" '
+            f'aria-label="{escape(title)}"><table><thead>{line("th", header)}'
+            f"<tbody>{''.join(line('td', row) for row in rows)}</table></div>"
         )
 
 
-@dataclass
-class Plot:
+class Plot(Block):
     """A Plotly figure, as a dict of `data` and `layout`, with buttons that export it.
 
     Plotly reads markup in a figure's strings, so pass users' text through `figures.plain`.
     The key `fleet` adds a line per DG (assets/fleet.js), and `graph` draws a graph (assets/graph.js).
+    The x axes of a page's `linked` plots zoom together.
     """
 
-    title: str
-    figure: dict[str, Any]
-    caption: str = ""
-    #: Whether its x axis zooms together with the page's other linked plots.
-    linked: bool = False
-
-    def html(self) -> str:
-        return (
-            f'<figure class="plot"{" data-linked" * self.linked}><header><h3>{escape(self.title)}</h3>'
-            f'</header><div class="canvas"></div><figcaption>{escape(self.caption)}</figcaption>'
-            f"{_data(self.figure)}</figure>"
+    def __init__(self, title: str, figure: dict[str, Any], caption: str = "", linked: bool = False) -> None:
+        self.html = (
+            f'<figure class="plot"{" data-linked" * linked}><header><h3>{escape(title)}</h3>'
+            f'</header><div class="canvas"></div><figcaption>{escape(caption)}</figcaption>'
+            f"{_data(figure)}</figure>"
         )
 
 
-@dataclass
-class PlotControls:
+class PlotControls(Block):
     """Zooms the linked plots and singles out one of the DGs `names`, from the keyboard too."""
 
-    names: Sequence[str] = ()
-
-    def html(self) -> str:
-        options = "".join(f'<option value="{escape(name)}">{escape(name)}</option>' for name in self.names)
-        picker = f'<label>DG <select name="dg"><option value="">all</option>{options}</select></label>'
-        return (
-            f'<form class="controls">{picker * bool(self.names)}'
+    def __init__(self, names: Sequence[str]) -> None:
+        options = "".join(f'<option value="{escape(name)}">{escape(name)}</option>' for name in names)
+        self.html = (
+            '<form class="controls">'
+            f'<label>DG <select name="dg"><option value="">all</option>{options}</select></label>'
             '<label>From <input name="from" type="number" step="any"></label>'
             '<label>to <input name="to" type="number" step="any"> s</label>'
             '<button type="button" name="whole">Whole run</button></form>'
         )
 
 
-@dataclass
-class Code:
-    text: str
-
-    def html(self) -> str:
-        return f'<pre tabindex="0">{escape(self.text)}</pre>'
+class Code(Block):
+    def __init__(self, text: str) -> None:
+        self.html = f'<pre tabindex="0">{escape(text)}</pre>'
 
 
-@dataclass
-class Download:
+class Download(Block):
     """A button that saves a text which the page holds."""
 
-    label: str
-    filename: str
-    text: str
-
-    def html(self) -> str:
-        return (
-            f'<span class="download"><button type="button" value="{escape(self.filename)}">'
-            f"{escape(self.label)}</button>{_data(self.text)}</span>"
+    def __init__(self, label: str, filename: str, text: str) -> None:
+        self.html = (
+            f'<span class="download"><button type="button" value="{escape(filename)}">'
+            f"{escape(label)}</button>{_data(text)}</span>"
         )
 
 
-@dataclass
-class Section:
-    title: str
-    blocks: Sequence[Block]
-
-    def html(self) -> str:
-        heading = f"<h2>{escape(self.title)}</h2>" if self.title else ""
-        return f"<section>{heading}{''.join(block.html() for block in self.blocks)}</section>"
+class Section(Block):
+    def __init__(self, title: str, blocks: Sequence[Block]) -> None:
+        heading = f"<h2>{escape(title)}</h2>" if title else ""
+        self.html = f"<section>{heading}{''.join(block.html for block in blocks)}</section>"
 
 
 def render_page(title: str, blocks: Sequence[Block], script: str = 'import "boltzgrid/page";') -> bytes:
@@ -175,7 +136,7 @@ def render_page(title: str, blocks: Sequence[Block], script: str = 'import "bolt
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
         f"<title>{escape(title)} · boltzgrid</title>"
         f"<style>{(_ASSETS / 'page.css').read_text('utf-8')}</style></head>"
-        f"<body><main><h1>{escape(title)}</h1>{''.join(block.html() for block in blocks)}"
+        f"<body><main><h1>{escape(title)}</h1>{''.join(block.html for block in blocks)}"
         f"<footer>boltzgrid {__version__}</footer></main><script>"
     )
     end = (

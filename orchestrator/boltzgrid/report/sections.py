@@ -63,17 +63,17 @@ def report_of(results: Sequence[Record]) -> bytes:
         Run(result, curves_of(result, len(results)), label, colour)
         for result, label, colour in zip(results, _labels(results), PALETTE, strict=False)
     ]
-    sections = [
-        Section("", _outcome(runs)),
-        Section("Over time", _over_time(runs)),
-        Section("Events", [tables.events_table(runs)] if marked_events(runs) else []),
-        Section("Dispatch", [tables.dispatch_table(run) for run in runs]),
-        Section("Network", [block for run in runs for block in _network(run)]),
-        Section("Run it again", _rerun(runs)),
-        Section("The data", _data(runs)),
-    ]
+    sections: dict[str, Sequence[Block]] = {
+        "": _outcome(runs),
+        "Over time": _over_time(runs),
+        "Events": [tables.events_table(runs)] if marked_events(runs) else [],
+        "Dispatch": [tables.dispatch_table(run) for run in runs],
+        "Network": [block for run in runs for block in _network(run)],
+        "Run it again": _rerun(runs),
+        "The data": _data(runs),
+    }
     title = results[0].scenario.name if len(results) == 1 else f"{len(results)} runs compared"
-    return render_page(title, [section for section in sections if section.blocks])
+    return render_page(title, [Section(heading, blocks) for heading, blocks in sections.items() if blocks])
 
 
 def _labels(results: Sequence[Record]) -> list[str]:
