@@ -1,6 +1,6 @@
 // Sends the controls' actions, and shows the answers.
 
-/** Brings the controls to life, and returns a function that chooses a DG or an edge by name. */
+/** Brings the controls to life, and returns a function that chooses a DG by its index, or an edge by its two. */
 function connectControls({ names }) {
   const { dg, edge, network } = document.forms;
   const answer = document.getElementById("answer");
@@ -35,7 +35,7 @@ function connectControls({ names }) {
 
   return (chosen) => {
     const select = Array.isArray(chosen) ? edge.elements.edge : dg.elements.node;
-    select.value = [chosen].flat().map((name) => names.indexOf(name)).join(" ");
+    select.value = [chosen].flat().join(" ");
     select.focus({ preventScroll: true });
   };
 }

@@ -3,7 +3,7 @@
 import { addExportButtons } from "boltzgrid/export";
 import { fleetTraces } from "boltzgrid/fleet";
 import { graphFigure, MOST_NAMES } from "boltzgrid/graph";
-import { draw, eventMarks, LinkedZoom, numbers, plain } from "boltzgrid/plots";
+import { away, draw, eventMarks, LinkedZoom, numbers, plain } from "boltzgrid/plots";
 
 const part = (id) => document.getElementById(id);
 const grid = JSON.parse(part("top").dataset.setup);
@@ -38,11 +38,6 @@ function showText({ headline, tone, facts, events }) {
   part("events").hidden = false;
 }
 
-function onScreen(canvas) {
-  const { top, bottom } = canvas.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight;
-}
-
 async function drawFigures() {
   const [shown, again] = [state, viewChanged];
   viewChanged = false;
@@ -51,7 +46,7 @@ async function drawFigures() {
   if (again || !view.pause.checked || !drawnState) {
     const options = { grid, samples, events: shown.events, span: Number(view.span.value), dg: view.dg.value };
     const drag = view.pause.checked || ended ? {} : { dragmode: false };
-    for (const [key, canvas] of plots.filter(([, canvas]) => again || !drawnState || onScreen(canvas))) {
+    for (const [key, canvas] of plots.filter(([, canvas]) => again || !drawnState || away(canvas) === 0)) {
       const { data, layout } = timeFigure(key, options);
       await draw(canvas, { data, layout: { ...layout, ...drag } });
     }
@@ -62,10 +57,7 @@ async function drawFigures() {
 
 async function afterFirstDrawing() {
   const zoom = new LinkedZoom();
-  for (const canvas of [graph, plots[0][1]]) {
-    const header = canvas.previousSibling;
-    addExportButtons(header, canvas, header.textContent);
-  }
+  for (const canvas of [graph, plots[0][1]]) addExportButtons(canvas);
   for (const [, canvas] of plots) {
     await zoom.add(canvas);
     canvas.on("plotly_doubleclick", () => (viewChanged = true));

@@ -28,10 +28,8 @@ function networkFigure(grid, state, narrow) {
     line: { width: 0 },
   });
 
-  const index = new Map(names.map((name, i) => [name, i]));
   const flowFor = new Map(links.map(([sender, receiver], i) => [`${receiver} ${sender}`, state.flows[i]]));
-  const arrows = handles.customdata.flatMap((edge, i) => {
-    const [a, b] = edge.map((name) => index.get(name));
+  const arrows = handles.customdata.flatMap(([a, b], i) => {
     const along = (from, to, share) => ({
       x: nodes.x[from] + share * (nodes.x[to] - nodes.x[from]),
       y: nodes.y[from] + share * (nodes.y[to] - nodes.y[from]),

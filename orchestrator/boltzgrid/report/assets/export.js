@@ -12,12 +12,14 @@ export function saveText(filename, text) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** Adds to `parent` a button for each format, which saves what `canvas` shows at that moment. */
-export function addExportButtons(parent, canvas, title, withCsv = false) {
+/** Adds to the header of `canvas` a button for each format, which saves what it shows at that moment. */
+export function addExportButtons(canvas, withCsv = false) {
+  const header = canvas.previousSibling;
+  const title = header.textContent;
   const formats = withCsv ? ["svg", "png", "csv"] : ["svg", "png"];
   const filename = title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
   for (const format of formats) {
-    const button = parent.appendChild(document.createElement("button"));
+    const button = header.appendChild(document.createElement("button"));
     button.textContent = format.toUpperCase();
     button.ariaLabel = `Save ${title} as ${button.textContent}`;
     button.onclick = () => format === "csv"

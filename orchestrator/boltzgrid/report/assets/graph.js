@@ -17,7 +17,7 @@ const rounded = (value) => Number(value.toPrecision(3));
 /**
  * `links` holds [sender, receiver, loss, delay in ms] for each direction, with indices into `names` and
  * null for what was not measured. `details` may add a line of text to each DG, and `unmeasured` is what an
- * edge with no loss figure says. A clicked point's `customdata` is a DG's name, or an edge's two names.
+ * edge with no loss figure says. A clicked point's `customdata` is a DG's index, or an edge's two.
  */
 export function graphFigure({ names, links, colours, details = [], unmeasured = "nothing sent" }) {
   const measured = (loss, delay) =>
@@ -39,7 +39,7 @@ export function graphFigure({ names, links, colours, details = [], unmeasured = 
   const handles = {
     x: edges.map((edge) => midway(x, edge)),
     y: edges.map((edge) => midway(y, edge)),
-    customdata: edges.map(({ a, b }) => [names[a], names[b]]),
+    customdata: edges.map(({ a, b }) => [a, b]),
     hovertext: edges.map(({ directions }) => directions
       .map(([from, to, loss, delay]) => plain(`${names[from]} → ${names[to]}: ${measured(loss, delay)}`))
       .join("<br>")),
@@ -49,7 +49,7 @@ export function graphFigure({ names, links, colours, details = [], unmeasured = 
   const labels = names.map((name, i) => [name, details[i]].filter(Boolean).map(plain).join("<br>"));
   const side = (value, low, middle, high) => (value < -0.35 ? low : value > 0.35 ? high : middle);
   const nodes = {
-    x, y, customdata: names, text: labels, cliponaxis: false,
+    x, y, customdata: [...names.keys()], text: labels, cliponaxis: false,
     textposition: x.map((_, i) => `${side(y[i], "bottom", "middle", "top")} ${side(x[i], "left", "center", "right")}`),
     marker: { size: Math.max(3, Math.min(18, 700 / names.length)), color: x.map((_, i) => colours[i % colours.length]) },
     mode: named ? "markers+text" : "markers", hoverinfo: "text", showlegend: false,

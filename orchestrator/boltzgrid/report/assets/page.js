@@ -3,7 +3,7 @@
 import { addExportButtons, saveText } from "boltzgrid/export";
 import { fleetTraces, unpack } from "boltzgrid/fleet";
 import { graphFigure } from "boltzgrid/graph";
-import { DOUBLE_CLICK_MS, draw, LinkedZoom, zoomOut } from "boltzgrid/plots";
+import { away, DOUBLE_CLICK_MS, draw, LinkedZoom, zoomOut } from "boltzgrid/plots";
 
 const dataOf = (block) => JSON.parse(block.querySelector("script").textContent);
 const form = document.querySelector("form.controls");
@@ -26,7 +26,7 @@ async function start(block) {
   const { graph, fleet: packed = [], data = [], layout = {} } = dataOf(block);
   const fleet = packed.map(unpack);
   const linked = "linked" in block.dataset;
-  const traces = () => [...data, ...fleet.flatMap((lines) => fleetTraces(lines, form?.dg?.value))];
+  const traces = () => [...data, ...fleet.flatMap((lines) => fleetTraces(lines, form?.dg.value))];
   const range = layout.xaxis?.range?.slice();
   if (linked) wholeRun ??= range;
 
@@ -34,10 +34,10 @@ async function start(block) {
   await draw(canvas, graph ? graphFigure(graph) : { data: traces(), layout });
   // A graph or a heat map has no lines to save as CSV.
   const hasLines = fleet.length > 0 || data.some(({ y }) => y);
-  addExportButtons(block.firstChild, canvas, block.firstChild.textContent, hasLines);
+  addExportButtons(canvas, hasLines);
   canvas.on("plotly_doubleclick", () => (linked ? zoom.reset(wholeRun) : zoomOut(canvas, range)));
   if (linked) await zoom.add(canvas);
-  if (fleet.length > 0 && form?.dg) {
+  if (fleet.length > 0 && form) {
     fleetPlots.push(() => {
       const yaxis = { ...canvas.layout.yaxis, autorange: true };
       draw(canvas, { data: traces(), layout: { ...canvas.layout, yaxis } });
@@ -63,12 +63,6 @@ if (form) {
     if (target === form.dg) choose(target.value);
     else if (range[0] < range[1]) zoom.show(range);
   };
-}
-
-/** How far a block is from the screen, in pixels. */
-function away(block) {
-  const { top, bottom } = block.getBoundingClientRect();
-  return Math.max(top - innerHeight, -bottom, 0);
 }
 
 // What the reader looks at comes first. The rest follows unasked, so that the page prints whole.

@@ -62,6 +62,12 @@ export function draw(canvas, { data, layout: { events, ...layout } = {} }) {
   return Plotly.react(canvas, data, { template: TEMPLATE, dragmode, ...marks, ...layout }, CONFIG);
 }
 
+/** How far an element is from the screen, in pixels. */
+export function away(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return Math.max(top - innerHeight, -bottom, 0);
+}
+
 /** Shows all of a plot again: `range` on the x axis if it is given, and otherwise whatever the data needs. */
 export function zoomOut(canvas, range) {
   const x = range ? { "xaxis.range": [...range] } : { "xaxis.autorange": true };
