@@ -4,6 +4,7 @@ import socket
 from collections import deque
 from collections.abc import Collection
 from contextlib import closing
+from itertools import compress
 
 import numpy as np
 from pydantic import ValidationError
@@ -100,10 +101,7 @@ class SessionView:
         assert stretch.steps is not None
         crashed = stretch.steps[-1] == CRASHED
         faults = {"crashed": crashed, "tripped": now.tripped, "stalled": now.clock_rate == 0}
-        conditions = [""] * layout.size
-        for word, applies in faults.items():
-            for dg in np.flatnonzero(applies):
-                conditions[dg] += f", {word}" if conditions[dg] else word
+        conditions = [", ".join(compress(faults, flags)) for flags in zip(*faults.values(), strict=True)]
         self._flows[crashed[layout.owner]] = np.nan
 
         # A cut shows at once, and leaves no trace in the loss once it is healed.

@@ -38,7 +38,10 @@ class Record:
         """Those of `columns` that the recorded table `name` has, up to the summary's last tick."""
         if name not in self.source:
             raise InputError(f"{self.folder or self.scenario.name}: this run has no {name}")
-        return storage.join(list(self.batches(name, columns)))
+        table = pa.Table.from_batches(self.batches(name, columns))
+        # Whatever holds the rows, they get the types that they have when read from Parquet.
+        plain = [f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
+        return table.cast(pa.schema(plain))
 
     def batches(self, name: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The rows of `table` a batch at a time, for a run that is too long to hold in memory."""

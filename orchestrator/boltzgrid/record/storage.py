@@ -59,12 +59,11 @@ class GroupsFile(_GrowingFile):
         self._groups = 0
 
     def write(self, batches: list[pa.RecordBatch]) -> None:
-        table = pa.Table.from_batches(batches)
-        if self._groups and not table.num_rows:
-            return
-        file = self._opened()
+        table, file = pa.Table.from_batches(batches), self._opened()
         if not self._groups:
             file.write(_MAGIC)
+        elif not table.num_rows:
+            return
         file.write(_encoded(table, file.tell()))
         self._groups += 1
 
@@ -208,13 +207,6 @@ def outline(path: Path, size: int = 0) -> tuple[pa.Schema | None, int]:
 
 def select(batch: pa.RecordBatch, columns: list[str] | None) -> pa.RecordBatch:
     return batch if columns is None else batch.select([n for n in columns if n in batch.schema.names])
-
-
-def join(batches: list[pa.RecordBatch]) -> pa.Table:
-    """One table, with the types that it would have if read from Parquet."""
-    table = pa.Table.from_batches(batches)
-    plain = [f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
-    return table.cast(pa.schema(plain))
 
 
 def _open_parquet(path: Path, end: int) -> pq.ParquetFile:

@@ -79,27 +79,25 @@ def side_by_side(runs: Sequence[Run]) -> Table:
 def events_table(runs: Sequence[Run]) -> Table:
     numbers = {event: n for n, event in enumerate(marked_events(runs), 1)}
     events = [(numbers[e["at_s"], e["what"]], run, e) for run in runs for e in run.result["events"]]
-    split = any(e.get("extra_cost_in_groups", e["extra_cost"]) != e["extra_cost"] for *_, e in events)
+    header = ["#", "Event", "At", "Settled in", "Peak imbalance", "Its integral", "Frequency dip"]
+    costs = {"extra_cost": "Extra cost"}
+    if any(e.get("extra_cost_in_groups", e["extra_cost"]) != e["extra_cost"] for *_, e in events):
+        costs["extra_cost_in_groups"] = "Extra cost within the groups"
     rows = [
-        {
-            "#": str(n),
-            "Event": run.named(event["what"]),
-            "At": number(event["at_s"], unit="s"),
-            "Settled in": _settling(event),
-            "Peak imbalance": percent(event["peak_imbalance"]),
-            "Its integral": number(event["imbalance_integral"], ".3g", "s"),
-            "Frequency dip": number(event["frequency_dip_hz"], ".3g", "Hz"),
-            "Extra cost": number(event["extra_cost"], ".3g"),
-        }
-        | (
-            {"Extra cost within the groups": number(event.get("extra_cost_in_groups"), ".3g")}
-            if split
-            else {}
-        )
+        [
+            str(n),
+            run.named(event["what"]),
+            number(event["at_s"], unit="s"),
+            _settling(event),
+            percent(event["peak_imbalance"]),
+            number(event["imbalance_integral"], ".3g", "s"),
+            number(event["frequency_dip_hz"], ".3g", "Hz"),
+            *(number(event.get(key), ".3g") for key in costs),
+        ]
         for n, run, event in sorted(events, key=lambda entry: entry[0])[:MAX_ROWS]
     ]
     title = "From each event to the next" + _cut(len(events), "first")
-    return Table(title, list(rows[0]), [list(row.values()) for row in rows], text_columns=2)
+    return Table(title, [*header, *costs.values()], rows, text_columns=2)
 
 
 def dispatch_table(run: Run) -> Table:

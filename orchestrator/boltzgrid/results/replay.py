@@ -103,18 +103,16 @@ class Replay:
     def _compare_trace(self, observer: Observer) -> Difference:
         size, worst = self.layout.size, Difference()
         left_out = _FORMAT_1_JUDGED if self.result["format"] == 1 else ()
-        names = pa.array(self.result.scenario.names)
         for stretch, row, _ in self._play():
             if row + 1 < len(stretch.ticks):
                 continue
             replayed = trace_rows(self.layout, stretch, observer.absorb(stretch))
             recorded = self.result.trace.slice(stretch.start * size, replayed.num_rows)
             for column in replayed.column_names:
-                if column == "node":
-                    found = pc.index_in(recorded[column], names).fill_null(NONE).to_numpy()
-                    gaps = (found != replayed[column].indices.to_numpy()).astype(float)
-                elif column in left_out or column not in recorded.column_names:
+                if column in left_out or column not in recorded.column_names:
                     continue
+                if column == "node":
+                    gaps = np.asarray(pc.not_equal(recorded[column], replayed[column]), float)
                 else:
                     gaps = _gaps(*(np.asarray(rows[column], float) for rows in (recorded, replayed)))
                 if gaps.max() > worst.max_difference:
