@@ -50,12 +50,6 @@ def outer_topics(grid: str, name: str, neighbours: list[str]) -> tuple[list[str]
     return [*reads, reading_topic(grid, name)], [*writes, setpoint_topic(grid, name)]
 
 
-class Joined(protocol.Line):
-    """From a relay: its DG has answered a probe."""
-
-    kind: Literal["joined"] = "joined"
-
-
 class Answer(protocol.Line):
     """From a relay, before each `Report`: what its DG did in that tick."""
 
@@ -69,5 +63,5 @@ class Answer(protocol.Line):
     ignored: dict[str, int]
 
 
-FromPeer = protocol.ToOrchestrator | Joined | Answer
+FromPeer = protocol.Readiness | protocol.Exited | Answer
 FROM_PEER: TypeAdapter[FromPeer] = TypeAdapter(Annotated[FromPeer, Field(discriminator="kind")])

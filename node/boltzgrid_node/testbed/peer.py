@@ -49,10 +49,10 @@ class Peer(ABC):
     async def listen(self) -> bytes:
         return await asyncio.get_running_loop().sock_recv(self.channel, READ_BYTES)
 
-    def probe(self) -> None:
+    def probe(self) -> protocol.Readiness:
         self.client.publish((edge, PROBE) for edge in range(len(self.config.neighbours)))
         fault = next(filter(None, (client.fault for client in self.clients)), None)
-        self.unsent.append(protocol.Readiness(broker_fault=fault, unheard=self._inbox.unheard).encode())
+        return protocol.Readiness(broker_fault=fault, unheard=self._inbox.unheard)
 
     async def serve(self) -> None:
         self.channel, splitter = protocol.connect(self.config.testbed), protocol.LineSplitter()
@@ -85,5 +85,5 @@ class Peer(ABC):
         if isinstance(command, protocol.Start):
             self.pacing.epoch = command.monotonic_epoch()
             return False
-        self.probe()
+        self.unsent.append(self.probe().encode())
         return True

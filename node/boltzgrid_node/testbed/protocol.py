@@ -48,6 +48,8 @@ class Readiness(Line):
     kind: Literal["readiness"] = "readiness"
     broker_fault: str | None
     unheard: list[str]
+    #: From a relay: whether its external DG has answered a probe.
+    joined: bool = False
 
 
 class Start(Line):
@@ -123,7 +125,6 @@ class Exited(Line):
 
 
 ToNode = Probe | Start | Reading
-ToOrchestrator = Readiness | Exited
 _TO_NODE: TypeAdapter[Probe | Start] = TypeAdapter(Annotated[Probe | Start, Field(discriminator="kind")])
 
 

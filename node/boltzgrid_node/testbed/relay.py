@@ -17,10 +17,10 @@ from pydantic import ValidationError
 
 from boltzgrid_node.algorithms.registry import find_algorithm
 from boltzgrid_node.control.message import LEAST_SIZE_LIMIT
-from boltzgrid_node.testbed.external import Answer, DeviceReading, Joined, RelayConfig, Setpoint, outer_topics
+from boltzgrid_node.testbed.external import Answer, DeviceReading, RelayConfig, Setpoint, outer_topics
 from boltzgrid_node.testbed.inbox import Message
 from boltzgrid_node.testbed.peer import Decision, Peer
-from boltzgrid_node.testbed.protocol import Reading
+from boltzgrid_node.testbed.protocol import Readiness, Reading
 from boltzgrid_node.wire.client import MqttClient
 from boltzgrid_node.wire.codec import PROBE, Codec, Numbers, Reason
 from boltzgrid_node.wire.message_filter import MessageFilter
@@ -58,11 +58,9 @@ class Relay(Peer):
         self._messages: dict[int, Numbers] = {}
         self._ignored: Counter[str] = Counter()
 
-    def probe(self) -> None:
-        super().probe()
+    def probe(self) -> Readiness:
         self._outside.publish([(self._device, PROBE)])
-        if self._joined:
-            self.unsent.append(Joined().encode())
+        return super().probe().model_copy(update={"joined": self._joined})
 
     async def sleep_until(self, due: float) -> None:
         await asyncio.sleep(max(due - time.monotonic(), 0.001))
@@ -102,13 +100,12 @@ class Relay(Peer):
     def _hear_dg(self, number: int, payload: bytes) -> None:
         if payload == PROBE:
             self._joined |= number == self._device
-        elif (
-            reason := self._take_setpoint(payload)
-            if number == self._device
-            else self._filters[number].admit(payload)
-        ):
+        elif number == self._device:
+            if reason := self._take_setpoint(payload):
+                self._ignored[reason] += 1
+        elif reason := self._filters[number].admit(payload):
             self._ignored[reason] += 1
-        elif number != self._device and (numbers := self._filters[number].values) is not None:
+        elif (numbers := self._filters[number].values) is not None:
             self._messages[number] = numbers
 
     def _take_setpoint(self, payload: bytes) -> Reason | None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from boltzgrid.analysis.attendance import external_dgs
@@ -18,12 +18,14 @@ WAIT_S = 120.0
 _LONGEST_FILE_STEM = 200
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reception:
     """Where external DGs find their credentials (None for a temporary folder), and how long they have."""
 
     folder: Path | None = None
     wait_s: float = WAIT_S
+    #: By DG, the credentials files that have been handed out.
+    files: dict[int, Path] = field(default_factory=dict)
 
     def check(self, scenario: Scenario, out: Path | None) -> None:
         if self != Reception() and not external_dgs(scenario):

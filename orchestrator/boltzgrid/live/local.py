@@ -15,7 +15,6 @@ from boltzgrid.errors import InputError
 from boltzgrid.live.broker_choice import choose_broker
 from boltzgrid.live.external import Reception, credentials_file
 from boltzgrid.live.run import Player, prepare
-from boltzgrid.live.startup import Invitations
 from boltzgrid.provision import BROKER, Provision, write_private
 from boltzgrid.record.record import Record
 from boltzgrid.record.recorder import Progress
@@ -54,7 +53,7 @@ def run_locally(
         )
         provision = Provision(layout, listener.getsockname(), name, external_dgs(scenario))
 
-        supervisors, credentials, port = [], {}, free_port()
+        supervisors, port = [], free_port()
         if isinstance(broker, str):
             accounts, largest = provision.all_accounts, provision.max_packet_bytes
             command = write_broker(broker, folder / "broker", accounts, LOOPBACK, port, largest)
@@ -65,13 +64,13 @@ def run_locally(
             if dg in provision.roster.external:
                 node, told = provision.relay(dg, node)
                 handed_out = credentials_file(reception.folder or folder / "external", dg, told)
-                credentials[dg] = stack.enter_context(handed_out)
+                reception.files[dg] = stack.enter_context(handed_out)
             nodes[dg] = write_private(folder / f"node-{dg}.toml", node)
-        secrets = {"remove": folder, "remove_files": list(credentials.values())}
+        secrets = {"remove": folder, "remove_files": list(reception.files.values())}
         supervisors.append(provision.write_supervisor(folder / "nodes.toml", nodes, **secrets))
 
         session = prepare(layout, provision.roster, out, progress, until_stopped)
-        session.invitations = Invitations(credentials, reception.wait_s)
+        session.reception = reception
         processes = [stack.enter_context(_supervisor(config)) for config in supervisors]
         session.peers.supervisor_exited = lambda: any(process.poll() is not None for process in processes)
         return player(session, listener)

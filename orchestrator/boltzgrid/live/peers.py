@@ -10,7 +10,7 @@ from boltzgrid.errors import RunError
 from boltzgrid.live.clock import Clock
 from boltzgrid.provision import BROKER, Roster
 from boltzgrid_node.testbed import protocol
-from boltzgrid_node.testbed.external import FROM_PEER, Answer, FromPeer, Joined
+from boltzgrid_node.testbed.external import FROM_PEER, Answer, FromPeer
 
 _LOGIN_TIMEOUT_S = 10
 
@@ -49,8 +49,6 @@ class Peers:
         }
         self.life = dict.fromkeys(self._place, Life.DOWN)
         self.readiness: dict[int, protocol.Readiness] = {}
-        #: The external DGs that have answered a probe.
-        self.joined: set[int] = set()
         #: Whoever starts the supervisors may know that one is gone before it has ever called.
         self.supervisor_exited: Callable[[], bool] = lambda: False
         self._failure: RunError | None = None
@@ -142,8 +140,6 @@ class Peers:
             self.readiness[dg] = line
         elif dg is not None and isinstance(line, Answer):
             self._on_answer(dg, line)
-        elif dg is not None and isinstance(line, Joined):
-            self.joined.add(dg)
 
     def _write(self, token: str, *lines: protocol.ToNode | protocol.Order) -> None:
         if not (writer := self._writers[token]).is_closing():

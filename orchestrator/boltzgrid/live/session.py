@@ -35,9 +35,10 @@ from boltzgrid.analysis.observer import Observer
 from boltzgrid.errors import RunError
 from boltzgrid.live.clock import Pause
 from boltzgrid.live.disturbances import Disturbances
+from boltzgrid.live.external import Reception
 from boltzgrid.live.peers import Life, Peers
 from boltzgrid.live.reports import Reports
-from boltzgrid.live.startup import Invitations, bring_up
+from boltzgrid.live.startup import bring_up
 from boltzgrid.provision import BROKER, Roster
 from boltzgrid.record.recorder import Recorder
 from boltzgrid.scenario.base import whole_ticks
@@ -69,7 +70,7 @@ class Session:
         self.world = World(layout)
         self._reports, self._disturbances = Reports(layout), Disturbances(observer)
         self.peers = Peers(roster, layout.scenarios[0].names, self._on_report, self._reports.enter_answer)
-        self.invitations = Invitations({}, 0.0)
+        self.reception = Reception()
         #: Called with each stretch once it is on record. They run between ticks, so they must be quick.
         self.watchers: list[Callable[[Stretch, Scores], None]] = []
         #: Any thread may set this. The run then ends with the stretch that it is in.
@@ -101,7 +102,7 @@ class Session:
         """Start the peers, play the scenario, and let them go."""
         timekeeper, failure = asyncio.create_task(self._clock.keep_time()), None
         try:
-            await bring_up(self.peers, self.invitations, lambda: self.stop_requested)
+            await bring_up(self.peers, self.reception, lambda: self.stop_requested)
             if self._in_batches and self.layout.tick_s < SHORT_TICK_S:
                 os.nice(10)  # Of this thread. It works well ahead, so it can give way to the nodes.
             lead_in_s = 0.05 + 0.001 * self.layout.size

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
 
 from boltzgrid.errors import RunError
+from boltzgrid.live.external import Reception
 from boltzgrid.live.peers import Life, Peers
 from boltzgrid.provision import BROKER
 from boltzgrid_node.testbed.protocol import Probe
@@ -15,14 +14,7 @@ SUPERVISOR_PATIENCE_S = 120
 PROGRESS_PATIENCE_S = 10
 
 
-class Invitations(NamedTuple):
-    """Each external DG's credentials file, and how long they all have to join."""
-
-    credentials: dict[int, Path]
-    wait_s: float
-
-
-async def bring_up(peers: Peers, invitations: Invitations, stopped: Callable[[], bool]) -> None:
+async def bring_up(peers: Peers, reception: Reception, stopped: Callable[[], bool]) -> None:
     dgs, deadline = len(peers.names), peers.clock.now() + SUPERVISOR_PATIENCE_S
     while not await peers.wait_for(lambda: not peers.unsupervised(), 0.1):
         if stopped():
@@ -42,12 +34,12 @@ async def bring_up(peers: Peers, invitations: Invitations, stopped: Callable[[],
             if peers.life[dg] is Life.UP:
                 peers.tell(dg, Probe())
         await peers.wait_for(stopped, 0.02 + 0.002 * dgs)
-    await _await_external(peers, invitations, stopped)
+    await _await_external(peers, reception, stopped)
 
 
-async def _await_external(peers: Peers, invitations: Invitations, stopped: Callable[[], bool]) -> None:
-    (credentials, wait_s), names = invitations, peers.names
-    for dg, path in credentials.items():
+async def _await_external(peers: Peers, reception: Reception, stopped: Callable[[], bool]) -> None:
+    wait_s, names = reception.wait_s, peers.names
+    for dg, path in reception.files.items():
         print(
             f"Waiting up to {wait_s:g} s for the external DG {names[dg]!r} (Ctrl-C gives up). "
             f"Its credentials are in {path}",
@@ -55,7 +47,7 @@ async def _await_external(peers: Peers, invitations: Invitations, stopped: Calla
             flush=True,
         )
     deadline = peers.clock.now() + wait_s
-    while not stopped() and (absent := credentials.keys() - peers.joined):
+    while not stopped() and (absent := [dg for dg in reception.files if not peers.readiness[dg].joined]):
         if peers.clock.now() > deadline:
             raise RunError(
                 f"the external DG {names[min(absent)]!r} did not join within {wait_s:g} s. It must log in "
