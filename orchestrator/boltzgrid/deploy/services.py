@@ -3,18 +3,25 @@
 Paths in them are relative, so a service runs wherever its folder is the working one.
 """
 
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
+from boltzgrid.errors import InputError
 from boltzgrid.live.external import refuse_external
 from boltzgrid.live.local import check_live_limit
+from boltzgrid.live.run import Player, prepare
 from boltzgrid.live.startup import SUPERVISOR_PATIENCE_S
-from boltzgrid.provision import BROKER, Provision, write_private
-from boltzgrid.record.folder import SCENARIO
+from boltzgrid.plugins.loading import load_plugin, tried_algorithm
+from boltzgrid.provision import BROKER, Provision, Roster, write_private
+from boltzgrid.record.folder import SCENARIO, new_folder
+from boltzgrid.record.record import Record
+from boltzgrid.record.recorder import Progress
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
 from boltzgrid_broker import mosquitto
 from boltzgrid_broker.launch import write_secret, write_secrets
+from boltzgrid_node.testbed.supervisor import mark_in_use
 
 MOSQUITTO, ORCHESTRATOR = "mosquitto", "orchestrator"
 SUPERVISOR, ROSTER, PLUGIN = "supervisor.toml", "roster.toml", "plugin"
@@ -37,13 +44,9 @@ class Site:
     health_file: Path | None = None
 
 
-def dg_services(scenario: Scenario) -> list[str]:
-    """By number, since a DG's name may be any text."""
-    return [f"dg{number}" for number in range(1, len(scenario.generators) + 1)]
-
-
 def all_services(scenario: Scenario) -> list[str]:
-    return [MOSQUITTO, *dg_services(scenario), ORCHESTRATOR]
+    """The DGs go by number, since a name may be any text."""
+    return [MOSQUITTO, *(f"dg{dg + 1}" for dg in range(len(scenario.generators))), ORCHESTRATOR]
 
 
 def check_deployable(scenario: Scenario) -> None:
@@ -53,22 +56,43 @@ def check_deployable(scenario: Scenario) -> None:
 
 def write_services(scenario: Scenario, site: Site, parent: Path) -> None:
     """Fill `parent`/SERVICE for every service, with fresh secrets."""
-    for service in all_services(scenario):
-        (parent / service).mkdir(mode=0o700, parents=True, exist_ok=True)
+    folders = [parent / service for service in all_services(scenario)]
+    for folder in folders:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    broker, *nodes, orchestrator = folders
     provision = Provision(Layout([scenario]), site.orchestrator, "the broker Mosquitto")
     options = {"patience_s": SUPERVISOR_PATIENCE_S, "health_file": site.health_file}
 
     accounts, largest = provision.all_accounts, provision.max_packet_bytes
-    folder, command = parent / MOSQUITTO, ["mosquitto", "-c", mosquitto.CONFIG]
-    write_secrets(folder, mosquitto.files(accounts, site.listen, site.broker[1], max_packet_bytes=largest))
-    provision.write_supervisor(folder / SUPERVISOR, {BROKER: command}, **options)
+    write_secrets(broker, mosquitto.files(accounts, site.listen, site.broker[1], max_packet_bytes=largest))
+    command = ["mosquitto", "-c", mosquitto.CONFIG]
+    provision.write_supervisor(broker / SUPERVISOR, {BROKER: command}, **options)
 
-    for dg, service in enumerate(dg_services(scenario)):
-        folder = parent / service
+    for dg, folder in enumerate(nodes):
         plugin = provision.copy_plugin(folder / PLUGIN)
         write_private(folder / _NODE, provision.node(dg, site.broker, plugin and plugin.relative_to(folder)))
         provision.write_supervisor(folder / SUPERVISOR, {dg: _NODE}, **options)
 
-    write_private(parent / ORCHESTRATOR / ROSTER, provision.roster)
-    write_secret(parent / ORCHESTRATOR / SCENARIO, scenario.to_toml())
-    provision.copy_plugin(parent / ORCHESTRATOR / PLUGIN)
+    write_private(orchestrator / ROSTER, provision.roster)
+    write_secret(orchestrator / SCENARIO, scenario.to_toml())
+    provision.copy_plugin(orchestrator / PLUGIN)
+
+
+def orchestrate(
+    folder: Path, channel: Address, runs: Path, progress: Progress, player: Player, until_stopped: bool
+) -> Record:
+    """Play the scenario in the orchestrator's `folder`, and record it in a folder under `runs`.
+
+    Others start the supervisors, which call in at `channel`.
+    """
+    if not (folder / ROSTER).is_file():
+        raise InputError(f"{ROSTER}: is not here; start in a deployment's services/orchestrator")
+    mark_in_use(folder)
+    for plugin in (folder / PLUGIN).glob("*.py"):
+        load_plugin(plugin)
+    scenario, named = Scenario.load(folder / SCENARIO), folder / RUN_NAME
+    tried_algorithm(scenario)
+    with socket.create_server(channel) as listener:
+        out = runs / named.read_text("utf-8") if named.exists() else new_folder(scenario.name, runs)
+        session = prepare(Layout([scenario]), Roster.read(folder / ROSTER), out, progress, until_stopped)
+        return player(session, listener)

@@ -53,7 +53,7 @@ def _orchestrate(arguments: Namespace) -> dict[str, Any]:
     from boltzgrid.api import player_for
     from boltzgrid.cli.display import print_result
     from boltzgrid.cli.progress import ProgressBar
-    from boltzgrid.deploy.orchestrator import orchestrate
+    from boltzgrid.deploy.services import orchestrate
 
     with ProgressBar() as bar, player_for(arguments.dashboard) as player:
         result = orchestrate(
