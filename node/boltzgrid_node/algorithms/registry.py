@@ -132,10 +132,9 @@ def _fault_of(algorithm: type[Algorithm]) -> str | None:
         names, kind = getattr(algorithm, key, None), str | Field if key == "fields" else str
         if not (isinstance(names, tuple | list) and all(isinstance(each, kind) for each in names)):
             return f'{key} should be a tuple of names; even one needs a comma, as in {key} = ("price",)'
-    if fault := next(
-        filter(None, (_fault_of_field(f) for f in algorithm.fields if isinstance(f, Field))), None
-    ):
-        return fault
+    for field in algorithm.fields:
+        if isinstance(field, Field) and (fault := _fault_of_field(field)):
+            return fault
     form = algorithm.message_format()
     if not 0 < form.width <= MAX_NUMBERS or len(form.rows) < len(form.fields):
         return f"fields should name from 1 to {MAX_NUMBERS:,} numbers, each once"

@@ -1,5 +1,8 @@
 """Tries a user's algorithm DG by DG, as it runs live, and batched, as in virtual time. They must agree."""
 
+import pickle
+import random
+import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +11,6 @@ from functools import cache
 import numpy as np
 
 from boltzgrid.errors import InputError
-from boltzgrid.plugins.random_draws import GENERATORS, SharedGenerators
 from boltzgrid.scenario.contents import ControllerSettings
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
@@ -27,6 +29,7 @@ TICKS = 24
 LONG_TICKS = 500
 #: It ends with a tick at each of these ages, for what starts only late in a run.
 LATE_AGES = (100, 1_000, 10_000, 100_000, 1_000_000)
+GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 _KEEP_STATE = (
     "Keep all that changes in array attributes that `start` creates, with one entry per DG or per edge end "
     "along the last axis; now.age counts each DG's ticks."
@@ -189,8 +192,8 @@ def _play(
     algorithm: type[Algorithm], tunings: Sequence[Tuning], ticks: int
 ) -> tuple[list[bytes], int | None]:
     """Each tick's set-points and messages, and the first tick in which a shared generator moved."""
-    generators, outputs, draw = SharedGenerators(algorithm), [], None
-    states, steps = generators.states(), np.ones((ticks + len(LATE_AGES), _stage().size), np.int64)
+    generators, outputs, draw = _own_generators(algorithm), [], None
+    states, steps = _states(generators), np.ones((ticks + len(LATE_AGES), _stage().size), np.int64)
     with suppress(AlgorithmError):  # It need not be made for every age.
         for tick, dgs in enumerate(_batched(algorithm, tunings, steps)):
             output = np.concatenate([dgs.setpoint, dgs.outbox, dgs.sending], axis=None)
@@ -198,7 +201,7 @@ def _play(
             outputs.append(output.tobytes())
             # Looking takes as long as a tick, so a long play looks only now and then.
             looks = tick < TICKS or tick % TICKS == 0 or tick >= ticks - 1
-            if looks and draw is None and generators.states() != states:
+            if looks and draw is None and _states(generators) != states:
                 draw = tick
             for name, value in _attributes(dgs.algorithm):
                 if isinstance(value, GENERATORS):
@@ -206,6 +209,19 @@ def _play(
             if ticks <= tick + 1 < len(steps):
                 dgs.age = np.full_like(dgs.age, LATE_AGES[tick + 1 - ticks])
     return outputs, draw
+
+
+def _own_generators(algorithm: type[Algorithm]) -> list[object]:
+    """Those in its classes and their modules, but for `SystemRandom`, which has no state."""
+    modules = [sys.modules[cls.__module__] for cls in algorithm.__mro__ if cls.__module__ in sys.modules]
+    values = [value for holder in (*algorithm.__mro__, *modules) for value in vars(holder).values()]
+    generators = [value for value in values if isinstance(value, GENERATORS)]
+    return [generator for generator in generators if not isinstance(generator, random.SystemRandom)]
+
+
+def _states(generators: list[object]) -> object:
+    """Something that compares unequal after any draw from these, or from Python's or numpy's global one."""
+    return random.getstate(), pickle.dumps([np.random.get_state(legacy=False), generators])
 
 
 def _random(algorithm: type[Algorithm], finding: str) -> InputError:
