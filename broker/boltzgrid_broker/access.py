@@ -45,22 +45,19 @@ def accounts_for(grid: str, neighbours: Mapping[str, Sequence[str]]) -> dict[str
     `neighbours[name]` lists the DGs that `name` sends to, so a two-way link appears at both ends.
     """
     reads: dict[str, list[str]] = {name: [] for name in neighbours}
-    writes: dict[str, list[str]] = {name: [] for name in neighbours}
     for sender, receivers in neighbours.items():
         for receiver in receivers:
             if receiver not in neighbours:
                 raise ValueError(
                     f"{sender!r} has the neighbour {receiver!r}, which is no DG: add or remove it"
                 )
-            topic = edge_topic(grid, sender, receiver)
-            writes[sender].append(topic)
-            reads[receiver].append(topic)
+            reads[receiver].append(edge_topic(grid, sender, receiver))
     return {
         name: Account(
             username=topic_level(name),
             password=new_password(),
             reads=tuple(reads[name]),
-            writes=(*writes[name], status_topic(grid, name)),
+            writes=(*(edge_topic(grid, name, receiver) for receiver in receivers), status_topic(grid, name)),
         )
-        for name in neighbours
+        for name, receivers in neighbours.items()
     }

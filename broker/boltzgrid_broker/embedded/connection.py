@@ -3,7 +3,6 @@
 """One client's conversation in MQTT 3.1.1, from its login to its last packet."""
 
 import asyncio
-import socket
 from contextlib import suppress
 from typing import Any
 
@@ -27,7 +26,6 @@ async def serve_connection(
     """Serve a client until it leaves, falls silent or breaks the protocol. None of these is logged."""
     try:
         with suppress(OSError, EOFError, AMQTTError, MQTTError, NoDataError):
-            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await _converse(router, reader, writer)
     finally:
         writer.close()  # This waits for unsent bytes, which a stalled client never takes.
