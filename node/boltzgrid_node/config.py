@@ -53,6 +53,8 @@ class DgConfig(Settings):
     cost: Cost
     #: In power per second. Secondary control waits for a unit that is held back by it.
     ramp_per_s: Positive | None = None
+    #: The connection to a larger grid, whose output is whatever the others leave over.
+    tie: bool = False
     algorithm: str = "bbdrd"
     plugin: Path | None = None
     tuning: Tuning

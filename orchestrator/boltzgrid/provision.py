@@ -67,6 +67,7 @@ class GridProvision:
             "p_min": generator.p_min,
             "p_max": generator.p_max,
             **({"ramp_per_s": ramp} if math.isfinite(ramp) else {}),
+            **({"tie": True} if generator.tie else {}),
             "algorithm": self.layout.algorithm.name,
             "cost": generator.cost.model_dump(mode="json", exclude_none=True),
         }

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.edges import Edges
 
+#: Secondary control's gain per tick, times its delay and lags in ticks. Above 0.37 it rings.
+SECONDARY_LOOP_GAIN = 0.25
 #: The rate at which an integrator leaks what is beyond twice the fleet's range, over the loop's gain.
 SECONDARY_LEAK = 0.01
 #: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
@@ -33,6 +35,8 @@ class Tuning(BaseModel):
     tau: list[tuple[float, float]] = []
     secondary_gain: float = 0.0
     secondary_leak: float = 0.0
+    tie_gain: float = 0.0
+    response_ticks: float | None = None
     slowest_ramp: float | None = None
     parameters: dict[str, float] = {}
 
@@ -71,6 +75,10 @@ class Constants:
         #: Per tick: the integrator's gain per Hz and unit of p_max, and the share of excess that it leaks.
         self.secondary_gain = self._column("secondary_gain")
         self.secondary_leak = self._column("secondary_leak")
+        #: The share of its meter's error that the tie integrates in a tick.
+        self.tie_gain = self._column("tie_gain")
+        #: The ticks from a new set-point until meters show it; NaN where every unit is known to follow.
+        self.response_ticks = self._column("response_ticks")
         #: The lowest ramp limit of any unit, in power per second; NaN if none has one.
         self.slowest_ramp = self._column("slowest_ramp")
 

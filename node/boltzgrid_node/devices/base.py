@@ -12,11 +12,14 @@ class UnfitDeviceError(ValueError):
 class Measurement:
     """One reading. None marks what the device does not measure."""
 
-    load: float
+    load: float | None = None
     frequency_hz: float | None = None
     available: float | None = None  # The most that the generator could deliver now.
-    output: float | None = None
+    output: float | None = None  # At a tie, the import.
     connected: bool = True  # Off the grid, a battery cannot charge either.
+    intake: float | None = None  # The most that it could take in now, as a positive number.
+    grid_forming: bool = False  # It says that it is holding up an island's frequency.
+    meter_fault: str | None = None  # What is wrong with a meter, while the generator itself is well.
 
 
 class Device(Protocol):

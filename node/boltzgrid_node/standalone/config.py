@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
-from boltzgrid_node.control.constants import SECONDARY_LEAK, Tuning
+from boltzgrid_node.control.constants import SECONDARY_LEAK, SECONDARY_LOOP_GAIN, Tuning
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
 from boltzgrid_node.hosts import bare_host
@@ -14,6 +14,8 @@ from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
 
 Unit = Literal["W", "kW", "MW", "GW"]
 WATTS_PER: dict[str, float] = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
+#: It suits meters that refresh, and inverters that are commanded, once a second.
+TIME_CONSTANT_S = 6.0
 
 
 class FieldLogin(BrokerLogin):
@@ -59,7 +61,7 @@ class FieldTuning(Tuning):
     def _constant_tau(cls, tau: Any) -> Any:
         return [(0.0, tau)] if isinstance(tau, int | float) else tau
 
-    @field_validator("secondary_gain", "secondary_leak")
+    @field_validator("secondary_gain", "secondary_leak", "tie_gain", "response_ticks")
     @classmethod
     def _not_the_testbeds_gain(cls, value: float) -> float:
         if value:
@@ -79,18 +81,26 @@ class FieldTuning(Tuning):
 
 
 class Secondary(Settings):
-    """Frequency control, for an island whose frequency these DGs alone decide."""
+    """What closes the site's loop: the meter of its tie, and the frequency while it is an island."""
 
-    frequency_hz: Positive
-    droop: Annotated[Number, Field(gt=0, lt=1)]
-    time_constant_s: Positive = 10.0
+    has_tie: bool = Field(default=False, strict=True)
+    frequency_hz: Positive | None = None
+    droop: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    time_constant_s: Positive = TIME_CONSTANT_S
+
+    @model_validator(mode="after")
+    def _has_a_sensor(self) -> Self:
+        if (self.frequency_hz is None) != (self.droop is None) or not (self.has_tie or self.droop):
+            raise ValueError("give has_tie = true, or frequency_hz and droop for an island, or all three")
+        return self
 
     def applied_to(self, tuning: Tuning) -> Tuning:
         loop_gain = tuning.tick_s / self.time_constant_s
-        gain = loop_gain / (self.droop * self.frequency_hz)
-        return tuning.model_copy(
-            update={"secondary_gain": gain, "secondary_leak": loop_gain * SECONDARY_LEAK}
-        )
+        gains = {"tie_gain": loop_gain * self.has_tie, "response_ticks": SECONDARY_LOOP_GAIN / loop_gain}
+        if self.droop and self.frequency_hz:
+            gains["secondary_gain"] = loop_gain / (self.droop * self.frequency_hz)
+            gains["secondary_leak"] = loop_gain * SECONDARY_LEAK
+        return tuning.model_copy(update=gains)
 
 
 class StandaloneConfig(DgConfig):
@@ -104,6 +114,10 @@ class StandaloneConfig(DgConfig):
     broker: FieldLogin
     device: SimulatedConfig | SunSpecConfig = Field(discriminator="kind")
     secondary: Secondary | None = None
+    #: Where the output goes `revert_s` after this node dies. Left out, the device's own keys say.
+    fallback: Number | Literal["hold"] | None = None
+    revert_s: int | None = Field(default=None, ge=1, le=86_400, strict=True)
+    maintenance: bool = Field(default=False, strict=True)
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

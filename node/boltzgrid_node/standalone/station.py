@@ -143,15 +143,15 @@ class Station:
             self._fault = self._device.fault or "no recent measurement"
             self.limits = (self._device.assumed_output() / watts,) * 2
             return self._load or 0.0, None
-        self._fault, self._load = None, measured.load / watts
+        self._fault, self._load = None, None if measured.load is None else measured.load / watts
         p_max = config.p_max if measured.available is None else min(config.p_max, measured.available / watts)
         self.limits = (min(config.p_min, p_max), p_max) if measured.connected else (0.0, 0.0)
         if self.ticks == 0 and not self._restored and measured.output is not None:
             # An algorithm starts at its load, and holds that set-point until it has heard its neighbours.
             return measured.output / watts, None
         if config.secondary is None or measured.frequency_hz is None:
-            return self._load, None
-        return self._load, measured.frequency_hz - config.secondary.frequency_hz
+            return self._load or 0.0, None
+        return self._load or 0.0, measured.frequency_hz - (config.secondary.frequency_hz or 0.0)
 
     def _health(self, edge: int) -> EdgeHealth:
         heard, tick_s = self.filters[edge], self._config.tuning.tick_s

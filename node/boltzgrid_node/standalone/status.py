@@ -8,7 +8,7 @@ from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.wire.codec import Reason
 
 EdgeState = Literal["waiting", "up", "silent", "one_way", "flooded"]
-NodeState = Literal["running", "device_fault", "stopped", "lost"]
+NodeState = Literal["running", "device_fault", "leaving", "maintenance", "stopped", "lost"]
 
 
 class Part(BaseModel):
@@ -30,7 +30,7 @@ class EdgeHealth(Part):
 
 
 class Setup(Part):
-    """What does not change while a node runs: enough to solve the dispatch centrally."""
+    """What changes only with its config: enough to solve the dispatch centrally."""
 
     algorithm: str
     unit: str = Field(description="The unit of every power in this message.")
@@ -40,7 +40,9 @@ class Setup(Part):
     rated_p_max: float
     cost: Cost
     base_power: float
-    nominal_frequency_hz: float | None = Field(description="Null while secondary control is off.")
+    nominal_frequency_hz: float | None = Field(description="Null while frequency control is off.")
+    droop: float | None = Field(default=None, description="The fall in frequency that draws a whole p_max.")
+    tie: bool = Field(default=False, description="Whether it is the connection to a larger grid.")
 
 
 class Reading(Part):
@@ -50,8 +52,8 @@ class Reading(Part):
     uptime_s: float = Field(description="By the DG's monotonic clock.")
     missed_ticks: int = Field(description="Ticks skipped because the host was too busy.")
     setpoint: float = Field(description="In a device fault, the output that the DG assumes.")
-    load: float | None = Field(description="The last one measured; null before the first.")
-    output: float | None = Field(description="The measured power, if the device gives it.")
+    load: float | None = Field(description="The last one measured; null before the first, or with no meter.")
+    output: float | None = Field(description="The measured power, if the device gives it; a tie's import.")
     fitness: float = Field(description="Minus the marginal cost at the set-point.")
     p_min: float = Field(description="The lower limit in this tick.")
     p_max: float = Field(description="The upper limit in this tick, within the available power.")
@@ -59,6 +61,9 @@ class Reading(Part):
     frequency_hz: float | None
     secondary: float = Field(description="What secondary control adds to the load.")
     device_fault: str | None
+    meter_fault: str | None = None
+    derated: bool = Field(default=False, description="Its unit does not follow, and others make up for it.")
+    islanded: bool = Field(default=False, description="It takes the site to be off any larger grid.")
     edges: dict[str, EdgeHealth] = Field(description="By the neighbour's name.")
 
 

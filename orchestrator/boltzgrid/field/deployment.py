@@ -148,7 +148,7 @@ def _node_config(
         load *= float(scenario.profiles[generator.load_profile].factors.mean())
     device = device or SimulatedConfig(load_w=load * WATTS_PER[scenario.unit])
     # The scenario's secondary gain suits its ideal plant, and would make real inverters ring.
-    testbed_only = {"secondary_gain", "secondary_leak"}
+    testbed_only = {"secondary_gain", "secondary_leak", "tie_gain", "response_ticks"}
     config = provision.dg_settings(dg) | {
         "unit": scenario.unit,
         **({"plugin": "plugin.py"} if provision.plugin else {}),

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from boltzgrid.scenario.contents import Contents, Generator
-from boltzgrid.scenario.events import CostChange, Cut, NetworkChange, Partition
+from boltzgrid.scenario.events import CostChange, Cut, NetworkChange, Partition, Stuck
 from boltzgrid.scenario.graph import components, index_of
 from boltzgrid.scenario.network import LayerStack, Link, Network
 from boltzgrid_node.explain import suggestion
@@ -19,6 +19,7 @@ MAX_DELAY_TICKS = 10_000
 
 def check(scenario: Contents) -> None:
     _check_names(scenario)
+    _check_tie(scenario)
     _check_demand(scenario)
     _check_connected(scenario)
     _check_references(scenario)
@@ -40,6 +41,17 @@ def _check_names(scenario: Contents) -> None:
     if len(scenario.index) < len(scenario.names):
         name = Counter(scenario.names).most_common(1)[0][0]
         raise ValueError(f"generators: the name {name!r} is used twice; give each generator its own name")
+
+
+def _check_tie(scenario: Contents) -> None:
+    if len(ties := [generator.name for generator in scenario.generators if generator.tie]) > 1:
+        raise ValueError(
+            f"generators.{ties[1]}.tie: {ties[0]!r} is the tie already, and one bus does not say how two "
+            "would share what is left over; make them one"
+        )
+    for number, event in enumerate(scenario.events):
+        if isinstance(event, Stuck) and event.node in ties:
+            raise ValueError(f"events.{number}: a tie carries whatever is left over; to open it, use a trip")
 
 
 def _check_demand(scenario: Contents) -> None:

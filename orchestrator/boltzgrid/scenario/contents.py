@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, ValidatorFunctionWrapHandler, field_vali
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.base import Fraction, Seed, Table, whole_ticks
-from boltzgrid.scenario.events import Event
+from boltzgrid.scenario.events import Event, Stuck
 from boltzgrid.scenario.graph import Graph
 from boltzgrid.scenario.network import Network
 from boltzgrid.scenario.profile import Profile, skipped_share, step_times
@@ -28,6 +28,7 @@ LONGEST_DEFAULT_TICK_MS = 500.0
 TICKS_PER_PROFILE_STEP = 200
 #: Steps that are shorter than a tick are skipped. That may falsify this share of a profile's energy.
 MAX_SKIPPED_SHARE = 1e-4
+REVERT_S = 10.0
 
 
 class Generator(Table):
@@ -41,11 +42,29 @@ class Generator(Table):
     droop: Annotated[Fraction, Field(gt=0)] | None = None
     ramp_per_s: Positive | None = None
     external: bool = False
+    tie: bool = False
+    metered: bool = True
+    fallback: Number | None = None
+    revert_s: Positive | None = None
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
         check_generator(self.p_min, self.p_max, self.cost)
+        if self.tie:
+            for key in ("fallback", "droop", "ramp_per_s"):
+                if getattr(self, key) is not None:
+                    raise ValueError(f"a tie carries whatever is left over, so it has no {key}; remove it")
+        if self.fallback is None and self.revert_s is not None:
+            raise ValueError("with no fallback the unit holds its output; give one, or remove revert_s")
+        least, most = min(self.p_min, 0), max(self.p_max, 0)
+        if not least <= (self.fallback or 0) <= most:
+            raise ValueError(f"it cannot fall back to {self.fallback:g}; give {least:g} to {most:g}")
         return self
+
+    @property
+    def reverts_after_s(self) -> float | None:
+        """How long its controller may be silent before the unit goes to its fallback; None if it holds."""
+        return None if self.fallback is None else self.revert_s or REVERT_S
 
     @property
     def base_load(self) -> float:
@@ -94,6 +113,8 @@ class Plant(Table):
     frequency_lag_ms: Positive = 10.0
     ramp: Positive | None = None
     sensor_delay_ms: Annotated[NonNegative, Field(le=10_000)] = 40.0
+    meter_period_ms: Annotated[Positive, Field(le=60_000)] | None = None
+    command_period_ms: Annotated[Positive, Field(le=60_000)] | None = None
     load_noise: Fraction = 0.0
     load_bias: Fraction = 0.0
     frequency_noise_hz: NonNegative = 0.0
@@ -134,6 +155,18 @@ class Contents(Table):
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def tie(self) -> int | None:
+        """The index of the DG that is the connection to a larger grid."""
+        return next((dg for dg, generator in enumerate(self.generators) if generator.tie), None)
+
+    @cached_property
+    def measures_output(self) -> bool:
+        """Whether a unit can end up off its set-point. Only then do the DGs spend time on watching theirs."""
+        slow = self.plant is not None and (self.plant.meter_period_ms or self.plant.command_period_ms)
+        strays = any(generator.tie or generator.fallback is not None for generator in self.generators)
+        return bool(slow) or strays or any(isinstance(event, Stuck) for event in self.events)
 
     @cached_property
     def pairs(self) -> Ints:
@@ -185,7 +218,7 @@ class Contents(Table):
             return np.full(len(self.generators), np.inf)
         own = np.array([generator.ramp_per_s for generator in self.generators], float)
         ramps = np.where(np.isnan(own), (self.plant.ramp or np.nan) * self.fleet.ratings, own)
-        return np.where(ramps > 0, ramps, np.inf)
+        return np.where((ramps > 0) & [not generator.tie for generator in self.generators], ramps, np.inf)
 
     @cached_property
     def tick_length_ms(self) -> float:
@@ -235,6 +268,6 @@ class Contents(Table):
 
     @cached_property
     def sensor_delay_ticks(self) -> int:
-        return (
-            0 if self.plant is None else max(whole_ticks(self.plant.sensor_delay_ms / 1000, self.tick_s), 1)
-        )
+        if self.plant is None and not self.measures_output:
+            return 0
+        return max(whole_ticks((self.plant or Plant()).sensor_delay_ms / 1000, self.tick_s), 1)

@@ -1,5 +1,6 @@
 """The [[events]] of a scenario: changes that stay, and faults that may end."""
 
+from math import inf
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -88,7 +89,28 @@ class Skew(Fault):
     rate: Annotated[Number, Field(ge=0.1, le=10)]
 
 
-AnyEvent = LoadChange | CostChange | NetworkChange | Cut | Partition | Crash | Trip | Outage | Stall | Skew
+class Stuck(Fault):
+    """The unit keeps within these limits, whatever it is told, and its controller is not told of them."""
+
+    kind: Literal["stuck"] = "stuck"
+    node: Name
+    p_min: Number | None = None
+    p_max: Number | None = None
+
+    @model_validator(mode="after")
+    def _has_limits(self) -> Self:
+        least, most = self.limits
+        if least > most or self.p_min is self.p_max is None:
+            raise ValueError("give the p_min or p_max that the unit keeps to, or both, with p_min not above")
+        return self
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return -inf if self.p_min is None else self.p_min, inf if self.p_max is None else self.p_max
+
+
+AnyFault = Cut | Partition | Crash | Trip | Outage | Stall | Skew | Stuck
+AnyEvent = LoadChange | CostChange | NetworkChange | AnyFault
 Event = Annotated[AnyEvent, Field(discriminator="kind")]
 
 

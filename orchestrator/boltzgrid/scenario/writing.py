@@ -39,12 +39,13 @@ _HELP: dict[str, dict[str, tuple[str, str | None]]] = {
     },
 }
 _EVENT_HELP = """\
-# Event kinds: load, cost, network, cut, partition, crash, trip, outage, stall, skew.
+# Event kinds: load, cost, network, cut, partition, crash, trip, outage, stall, skew, stuck.
 # [[events]]
 # at_s = 1
 # kind = "crash"
 # node = {node}
 # until_s = 2"""
+_ON_BY_DEFAULT = ("metered",)
 _NUMBERS_PER_LINE = 10
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -75,7 +76,7 @@ def _block(header: str, table: dict[str, Any], help_by_key: dict[str, tuple[str,
     lines = [
         (f"{_key(key)} = {toml_value(value)}", help_by_key.get(key, ("", None))[0])
         for key, value in table.items()
-        if value is not False and value != []
+        if value is not (key in _ON_BY_DEFAULT) and value != []
     ]
     for key, (note, example) in help_by_key.items():
         if key not in table and example is not None:
