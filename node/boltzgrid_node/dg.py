@@ -8,20 +8,26 @@ An algorithm steps all entries at once. To let one DG among many stall, its entr
 step and put back after it. To let one restart, `start` runs for all, and the others' entries are put back,
 as are the restarted DG's checkpointed ones. That works because all state is in arrays (see `State`).
 
+Where outputs are measured, `Derating` and `Handover` narrow the limits that the algorithm sees. So every
+algorithm works with them, and none knows of them.
+
 What leaves is saturated at its format's bounds, outside which a receiver's filter would ignore it.
 Otherwise lies just within them could push two honest DGs outside, to ignore each other for good.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from boltzgrid_node.control.algorithm import Algorithm, Inputs, State
 from boltzgrid_node.control.arrays import ONE, ONE_TICK, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.derating import Derating
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
+from boltzgrid_node.control.handover import Handover
+from boltzgrid_node.control.readings import Readings
 from boltzgrid_node.control.secondary import SecondaryControl
 
 Snapshot = Mapping[str, np.ndarray]
@@ -29,28 +35,29 @@ Snapshot = Mapping[str, np.ndarray]
 _MANY_ENDS = 2000
 
 
-class Readings(NamedTuple):
-    """What each DG learns from its own device in one tick."""
-
-    #: Its cost and its present limits.
-    fleet: Fleet
-    load: Floats
-    #: Measured minus nominal, in Hz; None where there is no frequency.
-    frequency_error: Floats | None
-
-
 class DG(State):
     """Runs an algorithm on the DGs of `edges`. A DG starts at its first step, and again after a crash."""
 
     def __init__(
-        self, algorithm: type[Algorithm], edges: Edges, constants: Constants, ramps: Floats | None = None
+        self,
+        algorithm: type[Algorithm],
+        edges: Edges,
+        constants: Constants,
+        ramps: Floats | None = None,
+        ties: Flags | None = None,
     ) -> None:
         # State is told to be per DG or per end by its length. With as many of each, both must mean the same.
         if len(edges) == edges.count and (edges.owner != np.arange(edges.count)).any():
             raise ValueError("with as many ends as DGs, each DG must have exactly one")
         self._edges, self._constants = edges, constants
         self.algorithm, self.format = algorithm(edges, constants), algorithm.message_format()
-        self.secondary = SecondaryControl(constants, ramps)
+        ramps = np.full(edges.count, np.inf) if ramps is None else ramps
+        self._ties = ties = np.zeros(edges.count, bool) if ties is None else ties
+        self.secondary = SecondaryControl(constants, ramps, ties)
+        self._watches_output = not np.isnan(constants.response_ticks).any()
+        if self._watches_output:
+            self.derating, self.handover = Derating(constants, ramps), Handover(edges, constants, ties)
+            self._closed_loop = (constants.secondary_gain > 0) | (constants.tie_gain > 0)
         self.may_withhold = algorithm.should_send is not Algorithm.should_send
         #: The least and the most of each number, for each end or for all. A tuple, since it is no state.
         self.bounds = tuple(constants.per_end(self.format.bounds, edges))
@@ -97,6 +104,8 @@ class DG(State):
         self.heard[:, ends], self.fresh[ends], self.silence[ends] = np.nan, False, np.inf
         self._has_checkpoint |= dgs & self.started
         self.started[dgs], self.age[dgs], self._all_started = False, 0, False
+        if self._watches_output:
+            self.handover.crash(dgs)
 
     def checkpoint(self) -> list[Floats]:
         """What a process stores after each step, for `restore`."""
@@ -110,7 +119,8 @@ class DG(State):
         self._has_checkpoint[:] = True
 
     def _step(self, readings: Readings, active: Flags | None) -> None:
-        fleet, load, frequency_error = readings
+        before = None if active is None or active.all() else self._snapshot()
+        fleet, load = self._allow_for_output(readings) if self._watches_output else readings[:2]
         tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
         heard: Any = self.heard
         if self.format.has_vectors:
@@ -121,20 +131,41 @@ class DG(State):
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)
-        before = None if active is None or active.all() else self._snapshot()
 
         self.setpoint, fields = self.algorithm.step(now)
         message = np.vstack(fields, dtype=float) if self.format.has_vectors else np.array(fields, float)
         self.outbox = self._saturated(message)
         if self.may_withhold:
             self.sending = self.algorithm.should_send(now)
-        if frequency_error is not None:
-            self.secondary.step(self.algorithm, now, self.setpoint, frequency_error)
+        self.secondary.step(self.algorithm, now, self.setpoint, readings)
         self.age, self.silence = self.age + ONE_TICK, self.silence + ONE
         self.fresh = np.zeros(len(self.fresh), bool)
 
         if before is not None and active is not None:
             self._put_back(before, ~active)
+
+    def _allow_for_output(self, readings: Readings) -> tuple[Fleet, Floats]:
+        """The limits and the load that the algorithm is to go by."""
+        derating, handover, secondary, closed = (
+            self.derating,
+            self.handover,
+            self.secondary,
+            self._closed_loop,
+        )
+        output = np.full(len(closed), np.nan) if readings.output is None else readings.output
+        if not self._all_started:
+            derating.forget(~self.started)
+            handover.start(~self.started, np.where(closed, output, np.nan))
+        commanded = np.where(self._ties | ~self.started, np.nan, self.setpoint)
+        fleet, cut = derating.step(readings.fleet, commanded, output)
+        # A closed loop is already making up for the unit, and an open one must make up for the probe too.
+        secondary.integral = secondary.integral + closed * cut
+        load = readings.load + ~closed * derating.probe
+        if (row := self.format.flow_row) is not None and not np.isnan(handover.joining_at).all():
+            own_flow = np.where(self.started[self._edges.owner], self.outbox[row], np.nan)
+            share = handover.join(self.age, self.fresh | (self.silence < np.inf), own_flow, self.heard[row])
+            secondary.integral = np.where(np.isnan(share), secondary.integral, share - load)
+        return handover.step(fleet), load
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

@@ -10,7 +10,8 @@ from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
-from boltzgrid_node.dg import DG, Readings
+from boltzgrid_node.control.readings import Readings
+from boltzgrid_node.dg import DG
 from boltzgrid_node.wire.codec import Codec
 
 
@@ -24,19 +25,28 @@ class Node:
             np.array([config.ramp_per_s or np.inf]),
         )
         self.constants = Constants([config.tuning], [1])
-        self.dg = DG(find_algorithm(config.algorithm, config.plugin), edges, self.constants, ramps)
+        algorithm = find_algorithm(config.algorithm, config.plugin)
+        self.dg = DG(algorithm, edges, self.constants, ramps, np.array([config.tie]))
         self.codec = Codec(self.dg.format, config.tuning, boot=secrets.token_hex(4))
         self._generator: tuple[float, float, Cost] | None = None
 
     def step(
-        self, generator: tuple[float, float, Cost], load: float, frequency_error: float | None, steps: int = 1
+        self,
+        generator: tuple[float, float, Cost],
+        load: float,
+        frequency_error: float | None,
+        output: float | None = None,
+        steps: int = 1,
     ) -> float:
         """Run a tick with the `generator`'s present limits and cost, and return the set-point."""
         if generator != self._generator:
             p_min, p_max, cost = self._generator = generator
             self.fleet = Fleet.of([p_min], [p_max], [cost.pieces(self._rated_p_max)])
         error = None if frequency_error is None else np.array([frequency_error])
-        self.dg.step(Readings(self.fleet, np.array([load]), error), None if steps == 1 else np.array([steps]))
+        readings = Readings(
+            self.fleet, np.array([load]), error, None if output is None else np.array([output])
+        )
+        self.dg.step(readings, None if steps == 1 else np.array([steps]))
         return float(self.dg.setpoint[0])
 
     def payloads(self, seq: int) -> dict[int, bytes]:

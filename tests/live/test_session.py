@@ -52,7 +52,7 @@ def test_a_reading_has_a_state_of_the_same_age_as_in_virtual_time(monkeypatch, p
     virtual, told = world.World(bench.layout), []
     stretch = virtual.plan(100)
     for row in range(100):
-        fleet, load, _ = virtual.sense(stretch, row)
+        fleet, load, *_ = virtual.sense(stretch, row)
         told.append(fleet.p_max[B])
         virtual.act(stretch, row, fleet.clip(load))
     assert [reading.p_max for reading in bench.readings[B].values()] == told

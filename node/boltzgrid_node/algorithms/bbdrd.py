@@ -16,13 +16,17 @@ import numpy as np
 from boltzgrid_node.algorithms.impedance import Impedance
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
-from boltzgrid_node.control.constants import SWING_PER_BASE_POWER, Constants, Tuning
+from boltzgrid_node.control.constants import (
+    PATIENCE_TICKS,
+    SWING_PER_BASE_POWER,
+    TICKS_PER_HOP,
+    Constants,
+    Tuning,
+)
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
 from boltzgrid_node.control.message import Bounds, Field
 
-#: How long an edge may be silent before it is deaf, at first; and how long a starting DG waits to hear it.
-PATIENCE_TICKS = 40
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
 _LEAST_SHARE = np.array(1e-9)
 
@@ -74,6 +78,8 @@ class Bbdrd(Algorithm):
         self._floor = np.where(self._paced, 0.01 * constants.mean_load, span)
         self._memory = edges.own(np.maximum(constants.diameter / 2, 2.0))
         self._hops_per_end = constants.diameter / np.maximum(edges.sum(np.ones(ends)), 1.0)
+        # Behind slow meters and inverters, the network's delay counts for less.
+        self._hops_per_end *= np.fmin(TICKS_PER_HOP / constants.response_ticks, 1.0)
         self._set_temperature(now.tau)
         adapts = (~self._paced & np.isnan(constants.parameter("rho", np.nan)))[edges.owner]
         self._any_adapts = bool(adapts.any())

@@ -12,6 +12,10 @@ from boltzgrid_node.control.edges import Edges
 SECONDARY_LOOP_GAIN = 0.25
 #: The rate at which an integrator leaks what is beyond twice the fleet's range, over the loop's gain.
 SECONDARY_LEAK = 0.01
+#: How long an edge may be silent before it is deaf, at first; and how long a starting DG waits to hear it.
+PATIENCE_TICKS = 40
+#: About how long a change of load takes to get one edge further, on perfect links.
+TICKS_PER_HOP = 6
 #: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
 SWING_PER_BASE_POWER = 2 * 10.0
 

@@ -16,9 +16,13 @@ class Fleet:
 
     omega: Callable[[Floats], Floats] = staticmethod(wright_omega)
 
-    def __init__(self, p_min: Floats, p_max: Floats, piece_counts: Ints, pieces: Floats) -> None:
+    def __init__(
+        self, p_min: Floats, p_max: Floats, piece_counts: Ints, pieces: Floats, origin: Floats | None = None
+    ) -> None:
         self.p_min = p_min
         self.p_max = p_max
+        #: The power from which a DG's share counts.
+        self._origin = p_min if origin is None else np.minimum(origin, p_min)
         #: The DGs that cannot move.
         self.fixed = p_min == p_max
         self._counts = piece_counts
@@ -29,9 +33,9 @@ class Fleet:
         self._start, self._top, self._slope, self._offset = np.ascontiguousarray(pieces.T)
         self._end = np.append(self._start[1:], np.inf)
         self._end[self._first + piece_counts - 1] = np.inf
-        self._base = self._per_piece(p_min)
-        self._low = np.clip(self._start, self._base, self._per_piece(p_max))
-        self._high = np.clip(self._end, self._base, self._per_piece(p_max))
+        self._base = self._per_piece(self._origin)
+        least, most = self._per_piece(p_min), self._per_piece(p_max)
+        self._low, self._high = np.clip(self._start, least, most), np.clip(self._end, least, most)
 
     @classmethod
     def of(cls, p_min: Sequence[float], p_max: Sequence[float], costs: Sequence[Sequence[Piece]]) -> Self:
@@ -55,11 +59,15 @@ class Fleet:
     def with_limits(self, p_min: Floats, p_max: Floats) -> "Fleet":
         return Fleet(p_min, p_max, self._counts, self._pieces)
 
+    def narrowed(self, p_min: Floats, p_max: Floats) -> "Fleet":
+        """With limits that move no equilibrium within them, since shares still count from the old p_min."""
+        return Fleet(p_min, p_max, self._counts, self._pieces, self._origin)
+
     def take(self, dgs: Ints) -> "Fleet":
         """The fleet of the given DGs, which may repeat."""
         counts = self._counts[dgs]
         rows = np.repeat(self._first[dgs] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        return Fleet(self.p_min[dgs], self.p_max[dgs], counts, self._pieces[rows])
+        return Fleet(self.p_min[dgs], self.p_max[dgs], counts, self._pieces[rows], self._origin[dgs])
 
     def clip(self, power: Floats) -> Floats:
         return np.minimum(np.maximum(power, self.p_min), self.p_max)

@@ -26,6 +26,7 @@ class DeviceReading(BaseModel):
     p_min: float
     p_max: float
     frequency_error_hz: float | None = Field(description="Measured minus nominal; null with no plant.")
+    output: float | None = Field(description="The unit's power, or a tie's import; null if not measured.")
     cost: Cost | None = Field(description="Null for the cost in the credentials.")
 
 

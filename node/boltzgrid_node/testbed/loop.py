@@ -56,7 +56,9 @@ class TestbedNode(Peer):
         setpoint, payloads, withheld = 0.0, {}, []
         if reading.steps:
             generator = reading.p_min, reading.p_max, reading.cost or self.config.cost
-            setpoint = node.step(generator, reading.load, reading.frequency_error, reading.steps)
+            setpoint = node.step(
+                generator, reading.load, reading.frequency_error, reading.output, reading.steps
+            )
             self._checkpoint.write(dg.checkpoint())
             payloads = node.payloads(reading.tick)
             withheld = np.flatnonzero(~dg.sending).tolist() if dg.may_withhold else []

@@ -72,6 +72,7 @@ class Reading(NamedTuple):
     steps: int
     load: float
     frequency_error: float | None
+    output: float | None
     p_min: float
     p_max: float
     #: None for the cost in its config.

@@ -8,6 +8,7 @@ from boltzgrid.analysis.reference import TOLERANCE, Reference
 from boltzgrid.analysis.settling import Settling, has_lasted
 from boltzgrid.analysis.solver import Targets
 from boltzgrid.analysis.spans import Spans
+from boltzgrid.analysis.tie_limits import TieLimits
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.profiles import TickLengths
 from boltzgrid.world.stretch import Stretch
@@ -56,6 +57,7 @@ class Metrics:
         self._last_setpoint = np.zeros(layout.size)
         self._own_split: Flags | None = None
         self.limit_violation = np.zeros(grids)
+        self.ties = TieLimits(layout) if layout.ties.any() else None
         #: Energies in unit·hours, and costs, over the hours that the ticks stand for.
         self.totals = {
             key: np.zeros(grids)
@@ -68,6 +70,8 @@ class Metrics:
         self.stretch, self.scores, self._own_split = stretch, self._score(stretch), None
         scores, hours = self.scores, self._tick_lengths.hours(stretch.ticks)
         self._add_totals(hours)
+        if self.ties is not None:
+            self.ties.absorb(stretch, self.tolerance)
         extra_costs = hours * scores.extra_cost, hours * scores.extra_cost_in_groups
         self.spans.add(stretch, scores.imbalance, *extra_costs)
         return scores
@@ -125,6 +129,8 @@ class Metrics:
             optimal_cost_in_groups = cost_of(in_groups.optimum)
             extra_cost_in_groups = np.where(split, cost - optimal_cost_in_groups, extra_cost)
             arrived = arrived | (split & best_split & (balanced | still))
+        if self.ties is not None:  # What it carries is paid for, whatever its set-point.
+            cost = cost_of(now.with_leftover(setpoint))
 
         error = off_target + np.abs(surplus)
         self.settling.absorb(stretch, error, settled, settled_in_groups, arrived, still & ~settled)
@@ -159,11 +165,14 @@ class Metrics:
 
     def _add_totals(self, hours: Floats) -> None:
         stretch, scores, demand = self.stretch, self.scores, self.stretch.conditions.demand
+        served = scores.generation
+        if self.ties is not None:
+            served = np.where(stretch.conditions.connected, demand, served)
         rates: dict[str, Floats | float] = {
             "hours": 1.0,
             "demand": demand,
-            "generation": scores.generation,
-            "unserved": np.maximum(demand - scores.generation, 0.0),
+            "generation": served,
+            "unserved": np.maximum(demand - served, 0.0),
             "cost": scores.cost,
             "optimal_cost": scores.optimal_cost,
         }

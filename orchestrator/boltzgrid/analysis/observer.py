@@ -67,6 +67,8 @@ class Observer:
         settled_from, converged = int(settling.settled_from[grid]), metrics.converged(grid)
         settling_ticks = max(settled_from - int(settling.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
+        served = demand if stretch.conditions.connected[grid] else generation
+        tie = metrics.ties and metrics.ties.summary(grid)
         external = [attendance.row() for attendance in self.attendance.values()]
 
         def by_name(values: np.ndarray) -> dict[str, float]:
@@ -86,8 +88,9 @@ class Observer:
             "tuning": layout.tunings[grid].model_dump(mode="json"),
             "demand": demand,
             "generation": generation,
-            "unserved": max(demand - generation, 0.0),
-            "surplus": max(generation - demand, 0.0),
+            "unserved": max(demand - served, 0.0),
+            "surplus": max(served - demand, 0.0),
+            **({"tie": tie} if tie else {}),
             "setpoints": by_name(setpoints),
             "equilibrium": by_name(scores.targets.equilibrium[-1, dgs]),
             "optimum": by_name(scores.targets.optimum[-1, dgs]),

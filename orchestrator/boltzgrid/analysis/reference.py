@@ -41,7 +41,7 @@ class Reference:
             changed += layout.grid[(limits != self._solved_for).any(axis=0)].tolist()
             if changed:
                 dgs, self._latest = np.flatnonzero(np.isin(layout.grid, changed)), self._latest.copy()
-                self._latest[:, dgs] = self._solver(layout, now, now.fleet.with_limits(*limits), dgs)
+                self._latest[:, dgs] = self._solver(layout, now, now.fleet.narrowed(*limits), dgs)
                 changed, self._solved_for = [], limits
             rows.append(self._latest)
         self._whole_grid = np.stack(rows, axis=1)
@@ -66,7 +66,7 @@ class Reference:
         number = (np.cumsum(moved) - 1).reshape(moved.shape)
         solved = np.empty((len(Targets._fields), *cell.shape))
         units, problem = dgs[columns], number[rows, group[columns]]
-        fleet = self._fleet.take(units).with_limits(*limits[:, rows, units])
+        fleet = self._fleet.take(units).narrowed(*limits[:, rows, units])
         solved[:, rows, columns] = equal_price(self._layout, fleet, units, problem, totals[moved])
         latest = np.maximum.accumulate(moved * np.arange(len(moved))[:, None], axis=0)
         targets = targets.copy()

@@ -32,11 +32,20 @@ def verdict(summary: Summary) -> list[str]:
             f"This judges set-points: the plant's output ends {summary['delivery_gap']:.3g} "
             f"{summary['unit']} from them in all."
         )
+    if "tie" in summary:
+        sentences.append(_of_tie(summary["tie"], summary["unit"]))
     if summary["limit_violation"] > 0:
         sentences.append(
             f"A set-point left its limits by {summary['limit_violation']:.3g} {summary['unit']}."
         )
     return sentences + conduct
+
+
+def _of_tie(tie: Summary, unit: str) -> str:
+    ends = f"The tie ends {'importing' if tie['power'] >= 0 else 'exporting'} {abs(tie['power']):.4g} {unit}."
+    if not tie["excess_s"]:
+        return f"{ends} It kept within its limits throughout."
+    return f"{ends} It was beyond its limits for {tie['excess_s']:g} s, by up to {tie['peak_excess']:.3g} {unit}."
 
 
 def _absence(row: Summary, ticks: int) -> str:
@@ -107,10 +116,11 @@ def _outcome(summary: Summary) -> str:
             )
         case "overload" | "underload":
             short = summary["cause"] == "overload"
+            left = "beyond the tie's limit" if summary.get("tie", {}).get("excess") else None
             return (
                 f"Not settled: the demand of {demand:.6g} {unit} is {'above' if short else 'below'} what the "
                 f"generators can make, which leaves {abs(demand - summary['generation']):.4g} "
-                f"{unit} {'unserved' if short else 'of surplus'}."
+                f"{unit} {left or ('unserved' if short else 'of surplus')}."
             )
         case "groups":
             why = "Not all controllers can talk to each other."
@@ -154,7 +164,8 @@ def _faults(summary: Summary) -> list[str]:
         whose = "One controller is" if dead == 1 else f"{dead} controllers are"
         sentences.append(f"{whose} down at the end. The optimum takes the output there as fixed.")
     cut_off = (dead or groups > 1 or summary["cause"] == "stuck") and summary["converged_in_groups"]
-    if cut_off and summary["cause"] and summary["delivery_gap"] is None and _is_unbalanced(summary):
+    blind = summary["delivery_gap"] is None and not summary.get("tie", {}).get("power")
+    if cut_off and summary["cause"] and blind and _is_unbalanced(summary):
         sentences.append(
             "With no [plant] there is no frequency, so no DG notices an imbalance that messages do not show."
         )

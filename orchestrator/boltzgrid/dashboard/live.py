@@ -101,6 +101,7 @@ class SessionView:
         assert stretch.steps is not None
         crashed = stretch.steps[-1] == CRASHED
         faults = {"crashed": crashed, "tripped": now.tripped, "stalled": now.clock_rate == 0}
+        faults["not following"] = now.kept
         conditions = [", ".join(compress(faults, flags)) for flags in zip(*faults.values(), strict=True)]
         self._flows[crashed[layout.owner]] = np.nan
 

@@ -182,8 +182,9 @@ class Session:
         self._reports.excuse(tick)
         self._reports.awaited[tick] = set(self._running)
 
-        fleet, load, error_hz = self.world.sense(stretch, row)
-        loads, errors = load.tolist(), [None] * layout.size if error_hz is None else error_hz.tolist()
+        fleet, load, *sensed = self.world.sense(stretch, row)
+        loads = load.tolist()
+        errors, outputs = ([None] * layout.size if values is None else values.tolist() for values in sensed)
         steps, p_min, p_max = entry.steps[row].tolist(), fleet.p_min.tolist(), fleet.p_max.tolist()
         delays, sends = stretch.fate[row].tolist(), (stretch.fate[row, layout.opposite] != UNSENT).tolist()
         copy_delays = None if stretch.copy_delay is None else stretch.copy_delay[row].tolist()
@@ -195,6 +196,7 @@ class Session:
                 steps=steps[dg],
                 load=loads[dg],
                 frequency_error=errors[dg],
+                output=outputs[dg],
                 p_min=p_min[dg],
                 p_max=p_max[dg],
                 cost=now.costs.get(dg),

@@ -22,7 +22,8 @@ from boltzgrid_node.control.constants import Constants, Tuning
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.control.link_age import DelayLine
-from boltzgrid_node.dg import DG, Readings
+from boltzgrid_node.control.readings import Readings
+from boltzgrid_node.dg import DG
 
 TICKS = 24
 #: The search for random numbers needs no DG on its own, so it can afford to be longer.

@@ -33,7 +33,7 @@ def trace_rows(layout: Layout, stretch: Stretch, scores: Scores) -> pa.RecordBat
         "tick": stretch.ticks[:, None],
         "time_s": np.round(stretch.ticks * layout.tick_s, 9)[:, None],
         "node": np.arange(layout.size, dtype=np.int32),
-        "load": now.metered,
+        "load": now.metered + layout.unmetered(now.load),
         "setpoint": stretch.setpoint,
         "fitness": fitness,
         "equilibrium": scores.targets.equilibrium,
@@ -51,8 +51,9 @@ def trace_rows(layout: Layout, stretch: Stretch, scores: Scores) -> pa.RecordBat
 def _optional(scenario: Scenario, stretch: Stretch) -> dict[str, np.ndarray]:
     """Each is numbers or flags, in an array that broadcasts to ticks by DGs."""
     columns: dict[str, np.ndarray] = {}
-    if scenario.plant is not None:
+    if scenario.plant is not None or scenario.tie is not None:
         columns["power"] = stretch.power
+    if scenario.plant is not None:
         columns["frequency_hz"] = scenario.plant.frequency_hz + stretch.error_hz
         columns["measured_load"] = stretch.measured_load
         columns["measured_frequency_hz"] = scenario.plant.frequency_hz + stretch.measured_error_hz

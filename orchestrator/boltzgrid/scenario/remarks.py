@@ -26,8 +26,10 @@ def _in_need_of_plant(scenario: Scenario) -> Iterator[str]:
         for key in ("droop", "ramp_per_s")
         if any(getattr(dg, key) is not None for dg in scenario.generators)
     ]
-    if scenario.controller.secondary_gain not in (0, 1):
+    if scenario.controller.secondary_gain not in (0, 1) and scenario.tie is None:
         keys.append("secondary_gain")
+    if scenario.tie is None and not all(dg.metered for dg in scenario.generators):
+        yield "With no tie and no [plant], nothing shows a load that is not metered, so no DG serves it."
     if keys:
         yield f"With no [plant] the bus is ideal, and ignores {' and '.join(keys)}. Set plant={{}} for one."
 

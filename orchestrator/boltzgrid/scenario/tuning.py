@@ -7,11 +7,9 @@ from boltzgrid.scenario.events import CostChange
 from boltzgrid.scenario.graph import diameter
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.control.arrays import Floats
-from boltzgrid_node.control.constants import SECONDARY_LEAK, SWING_PER_BASE_POWER, Tuning
+from boltzgrid_node.control.constants import SECONDARY_LEAK, SECONDARY_LOOP_GAIN, SWING_PER_BASE_POWER, Tuning
 from boltzgrid_node.control.fleet import Fleet
 
-#: The frequency loop's gain per tick, times its delay and lags in ticks. Above 0.37 it rings.
-SECONDARY_LOOP_GAIN = 0.25
 #: An outlier's fitness is this many times as far from the marginal one as that of most power in use,
 _IN_USE_TIMES = 8.0
 #: and this many times as far as the next nearer one.
@@ -34,13 +32,9 @@ def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
         spread += 1 / controller.schedule[-1][1]
 
     gain = leak = 0.0
+    lag_ticks = response_ticks(scenario)
+    loop_gain = controller.secondary_gain * SECONDARY_LOOP_GAIN / lag_ticks
     if (plant := scenario.plant) is not None:
-        lag_ticks = (
-            scenario.sensor_delay_ticks
-            + 0.5
-            + (plant.lag_ms + plant.frequency_lag_ms) / scenario.tick_length_ms
-        )
-        loop_gain = controller.secondary_gain * SECONDARY_LOOP_GAIN / lag_ticks
         softest_droop = max(generator.droop or plant.droop for generator in scenario.generators)
         gain, leak = loop_gain / (softest_droop * plant.frequency_hz), loop_gain * SECONDARY_LEAK
 
@@ -61,9 +55,20 @@ def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
         tau=controller.schedule,
         secondary_gain=gain,
         secondary_leak=leak,
+        tie_gain=0.0 if scenario.tie is None else loop_gain,
+        response_ticks=lag_ticks if scenario.measures_output else None,
         slowest_ramp=slowest_ramp if slowest_ramp < np.inf and not format_1 else None,
         parameters=controller.model_extra or {},
     )
+
+
+def response_ticks(scenario: Scenario) -> float:
+    """From a new set-point until the sensors show it. What is sampled is half a period late on average."""
+    if (plant := scenario.plant) is None:
+        return scenario.sensor_delay_ticks + 1.0
+    sampling_ms = 0.5 * ((plant.meter_period_ms or 0.0) + (plant.command_period_ms or 0.0))
+    lags_ms = plant.lag_ms + plant.frequency_lag_ms + sampling_ms
+    return scenario.sensor_delay_ticks + 0.5 + lags_ms / scenario.tick_length_ms
 
 
 class _UsualUnits:

@@ -7,7 +7,8 @@ import numpy as np
 
 from boltzgrid.analysis.metrics import Scores
 from boltzgrid.analysis.observer import Observer, Summary
-from boltzgrid.scenario.events import Fault
+from boltzgrid.scenario.base import whole_ticks
+from boltzgrid.scenario.events import Crash, Fault, Stall
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.virtual.driver import Driver
 from boltzgrid.world.layout import Layout
@@ -26,7 +27,13 @@ STRETCH_MESSAGES = 400_000
 def last_event_tick(scenario: Scenario) -> int:
     tick_s = scenario.tick_s
     ends = (event.end_tick(tick_s) or 0 for event in scenario.events if isinstance(event, Fault))
-    return max([0, *(event.first_tick(tick_s) for event in scenario.events), *ends])
+    lasting = (e for e in scenario.events if isinstance(e, Crash | Stall) and e.until_s is None)
+    reverts = (
+        e.first_tick(tick_s)
+        + whole_ticks(scenario.generators[scenario.index[e.node]].reverts_after_s or 0, tick_s)
+        for e in lasting
+    )
+    return max([0, *(event.first_tick(tick_s) for event in scenario.events), *ends, *reverts])
 
 
 def stretch_ticks(layout: Layout) -> int:

@@ -32,7 +32,7 @@ class Driver:
         for scenario in self._distinct:
             check_length(scenario)
         with _failing_the_run():
-            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps)
+            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps, layout.ties)
         self._transit = Transit(layout)
         #: What each end sent in each of the last ticks: numbers, then tick modulo the ring's size, then ends.
         self._sent = np.zeros((self.dg.format.width, 1, len(layout.edges)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boltzgrid.world.layout import Layout
+from boltzgrid.world.sampling import SampleAndHold
 from boltzgrid_node.control.arrays import Flags, Floats
 from boltzgrid_node.control.fleet import Fleet
 
@@ -42,9 +43,10 @@ class Inverters(Devices):
         self._reach = None if np.isinf(reach).all() else reach
         self._fleet: Fleet | None = None
         self._power = np.zeros(layout.size)
+        self._command = SampleAndHold(layout, "command_period_ms", stream=2)
 
     def follow(self, setpoint: Floats, fleet: Fleet) -> tuple[Floats, Floats]:
-        power, target = self._power, fleet.clip(setpoint)
+        power, target = self._power, fleet.clip(self._command(setpoint))
         if fleet is not self._fleet:
             power = target if self._fleet is None else fleet.clip(power)
             self._fleet = fleet

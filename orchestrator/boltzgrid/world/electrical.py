@@ -1,4 +1,4 @@
-"""What joins the units to the loads: an ideal bus, or one bus with droop."""
+"""What joins the units to the loads: an ideal bus, or one bus with droop; and a tie to a larger grid."""
 
 from typing import Protocol
 
@@ -61,5 +61,18 @@ class DroopBus:
         return delivered
 
 
+class TiedBus:
+    """While its tie is closed, the larger grid holds the frequency and takes up whatever is left over."""
+
+    def __init__(self, island: ElectricalModel) -> None:
+        self._island, self.error_hz = island, island.error_hz
+
+    def step(self, power: Floats, target: Floats, fleet: Fleet, now: Conditions) -> Floats:
+        delivered = self._island.step(power, target, fleet, now)
+        self._island.error_hz = self.error_hz = self._island.error_hz * ~now.connected
+        return now.with_leftover(delivered)
+
+
 def electrical_model_of(layout: Layout) -> ElectricalModel:
-    return DroopBus(layout) if layout.has_plant else IdealBus(layout)
+    island = DroopBus(layout) if layout.has_plant else IdealBus(layout)
+    return TiedBus(island) if layout.ties.any() else island

@@ -22,7 +22,8 @@ from boltzgrid_node.control.edges import Edges
 def batch_key(scenario: Scenario) -> Hashable:
     """Scenarios with equal keys can share a layout."""
     alone = len(scenario.generators) == 1
-    return scenario.controller.algorithm, scenario.tick_s, scenario.sensor_delay_ticks, alone
+    sensors = scenario.sensor_delay_ticks, scenario.plant is None, scenario.measures_output
+    return scenario.controller.algorithm, scenario.tick_s, sensors, alone
 
 
 class Layout:
@@ -35,6 +36,7 @@ class Layout:
         self.scenarios = scenarios
         self.tick_s = scenarios[0].tick_s
         self.has_plant = scenarios[0].plant is not None
+        self.measures_output = scenarios[0].measures_output
         self.algorithm, *_ = map(algorithm_of, scenarios)
         self.algorithm_label = label(self.algorithm.name)
         self.tunings = list(tunings or _tunings_of(scenarios))
@@ -45,6 +47,10 @@ class Layout:
         self.grid = np.repeat(np.arange(len(sizes)), sizes)
         self.constants = Constants(self.tunings, sizes)
         self.ramps = np.concatenate([scenario.ramps for scenario in scenarios])
+        self.ties = np.zeros(self.size, bool)
+        self.ties[
+            [first + s.tie for s, first in zip(scenarios, self.first_dg, strict=False) if s.tie is not None]
+        ] = True
 
         self.wirings = list(map(wiring_of, scenarios))
         self.first_load = np.cumsum([0, *(len(wiring.load) for wiring in self.wirings)])
@@ -52,6 +58,7 @@ class Layout:
         self._metered = np.flatnonzero(meter != UNMETERED)
         self._meter = (meter + np.repeat(self.first_dg[:-1], np.diff(self.first_load)))[self._metered]
         self.own_load = np.arange(self.size) + (self.first_load - self.first_dg)[self.grid]
+        self._own_is_unmetered = meter[self.own_load] == UNMETERED
 
         pairs = np.concatenate([s.pairs + first for s, first in zip(scenarios, self.first_dg, strict=False)])
         self._codes = np.sort(np.concatenate([pairs @ [self.size, 1], pairs @ [1, self.size]]))
@@ -98,6 +105,10 @@ class Layout:
     def metered(self, per_load: Floats) -> Floats:
         """Sums over the loads that each DG meters."""
         return np.bincount(self._meter, per_load[self._metered], self.size).astype(np.float64, copy=False)
+
+    def unmetered(self, per_load: Floats) -> Floats:
+        """Each DG's own load, where it has no meter for it."""
+        return per_load[self.own_load] * self._own_is_unmetered
 
     def plant_setting(self, name: str) -> Floats:
         """A key of [plant], per grid."""

@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from boltzgrid.scenario import events
+from boltzgrid.scenario.base import whole_ticks
 from boltzgrid.scenario.network import LayerStack, Link, directions
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.profiles import ProfilePlayer
+from boltzgrid_node.control.arrays import Flags, Floats
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.control.fleet import Fleet
 
@@ -19,6 +21,7 @@ class Conditions:
     """The state of the world between two changes. The timeline hands out a new one at each change."""
 
     def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         dgs, ends, grids = layout.size, len(layout.edges), len(layout.scenarios)
         #: Per load, and their sums: per grid, and over those that each DG meters.
         self.load, self.demand, self.metered = np.zeros(layout.first_load[-1]), np.zeros(grids), np.zeros(dgs)
@@ -28,6 +31,8 @@ class Conditions:
         #: Per DG. One that is absent is also tripped and crashed, and its own load is zero.
         self.absent, self.tripped, self.crashed = np.zeros((3, dgs), bool)
         self.available, self.clock_rate = self.rated.p_max, np.ones(dgs)
+        #: The least and the most to which a unit keeps, unknown to its controller: it is stuck, or reverted.
+        self.kept_within = np.repeat([[-np.inf], [np.inf]], dgs, axis=1)
         #: Per end: an index into `links`, and whether a fault stops its messages.
         self.link, self.blocked = np.zeros(ends, np.int64), np.zeros(ends, bool)
         self.links: list[Link] = []
@@ -39,12 +44,43 @@ class Conditions:
         p_max = np.where(self.tripped, 0.0, self.available)
         return self.rated.with_limits(np.where(self.tripped, 0.0, np.minimum(self.rated.p_min, p_max)), p_max)
 
+    @cached_property
+    def able(self) -> Fleet:
+        """With the limits to which the units really keep. A fallback of 0 may be below p_min."""
+        fleet = self.fleet
+        if not self.kept.any():
+            return fleet
+        kept = np.clip(self.kept_within, np.minimum(fleet.p_min, 0.0), np.maximum(fleet.p_max, 0.0))
+        return fleet.narrowed(
+            *np.where(self.kept, np.clip([fleet.p_min, fleet.p_max], *kept), [fleet.p_min, fleet.p_max])
+        )
+
+    @cached_property
+    def kept(self) -> Flags:
+        """The units that are stuck or have reverted."""
+        return np.asarray(np.isfinite(self.kept_within).any(axis=0))
+
+    @cached_property
+    def closed_ties(self) -> Flags:
+        return self._layout.ties & ~self.tripped
+
+    @cached_property
+    def connected(self) -> Flags:
+        """The grids that are tied to a larger one."""
+        return np.logical_or.reduceat(self.closed_ties, self._layout.first_dg[:-1])
+
+    def with_leftover(self, power: Floats) -> Floats:
+        """`power`, with a closed tie carrying what the others leave of the demand."""
+        shortfall = self.demand - self._layout.per_grid(power)
+        return np.where(self.closed_ties, power + shortfall[..., self._layout.grid], power)
+
     def copy(self) -> "Conditions":
         new = copy(self)
         vars(new).update(
             {key: old.copy() for key, old in vars(self).items() if isinstance(old, np.ndarray | dict)}
         )
-        vars(new).pop("fleet", None)
+        for derived in ("fleet", "able", "kept", "closed_ties", "connected"):
+            vars(new).pop(derived, None)
         return new
 
 
@@ -96,8 +132,10 @@ class Timeline:
         if now.costs != before.costs:
             now.rated = Fleet.join([state.fleet for state in self._grids])
         for grid in changes:
-            if (step := self._grids[grid].profiles.next_step(tick)) is not None:
-                self._expect(step, grid)
+            state = self._grids[grid]
+            for later in (state.profiles.next_step(tick), *state.reverts_at.values()):
+                if later is not None and later > tick:
+                    self._expect(later, grid)
         return changes
 
     def _expect(self, tick: int, grid: int) -> None:
@@ -119,14 +157,16 @@ class _GridState:
         self._faults: list[events.AnyEvent] = []
         self.starting: defaultdict[int, list[events.AnyEvent]] = defaultdict(list)
         self.ended_early: dict[int, int] = {}
+        #: By DG whose controller is silent: the tick at which its unit goes to its fallback.
+        self.reverts_at: dict[str, int] = {}
         self.profiles = ProfilePlayer(scenario, layout.wirings[grid])
         self.fleet = scenario.fleet
 
     def changes_at(self, tick: int) -> bool:
-        """Whether a tick that was due still is: a fault that was to end there may have ended early."""
+        """Whether a tick that was due still is: a fault may have ended before its end, or before a revert."""
         return (
-            not self.ended_early
-            or tick == 0
+            tick == 0
+            or tick in self.reverts_at.values()
             or tick in self.starting
             or tick in map(self._end_of, self._faults)
             or tick == self.profiles.next_step(tick - 1)
@@ -152,7 +192,12 @@ class _GridState:
             self._write_links(now)
         if ending or self._faults:
             self._write_faults(now)
-        return [f"end of {events.describe(fault)}" for fault in ending] + list(map(events.describe, starting))
+            self._write_reverts(tick, now)
+        return [
+            *(f"end of {events.describe(fault)}" for fault in ending),
+            *map(events.describe, starting),
+            *(f"revert {name}" for name, at in self.reverts_at.items() if at == tick),
+        ]
 
     def _end_of(self, fault: events.AnyEvent) -> int | None:
         assert isinstance(fault, events.Fault)
@@ -178,6 +223,7 @@ class _GridState:
         layout, grid, dgs, ends = self._layout, self._grid, self._dgs, self._ends
         now.tripped[dgs], now.crashed[dgs], now.clock_rate[dgs] = False, False, 1.0
         now.blocked[ends], now.broker_down[grid] = False, False
+        now.kept_within[:, dgs] = [[-np.inf], [np.inf]]
         for fault in self._faults:
             match fault:
                 case events.Trip():
@@ -190,6 +236,9 @@ class _GridState:
                 case events.Skew():
                     dg = layout.dg(grid, fault.node)
                     now.clock_rate[dg] = fault.rate if now.clock_rate[dg] else 0.0
+                case events.Stuck():
+                    dg = layout.dg(grid, fault.node)
+                    now.kept_within[:, dg] = np.clip(now.kept_within[:, dg], *fault.limits)
                 case events.Cut():
                     for sender, receiver in directions(fault.edge, fault.one_way):
                         now.blocked[layout.end(grid, sender, receiver)] = True
@@ -199,3 +248,13 @@ class _GridState:
                     now.blocked[ends] |= crosses
                 case events.Outage():
                     now.blocked[ends], now.broker_down[grid] = True, True
+
+    def _write_reverts(self, tick: int, now: Conditions) -> None:
+        """A unit's timer runs from its controller's last command, also through faults that overlap."""
+        scenario, before, self.reverts_at = self._scenario, self.reverts_at, {}
+        for name in (fault.node for fault in self._faults if isinstance(fault, events.Crash | events.Stall)):
+            unit, dg = scenario.generators[scenario.index[name]], self._layout.dg(self._grid, name)
+            if (after_s := unit.reverts_after_s) is not None:
+                self.reverts_at[name] = before.get(name, tick + max(whole_ticks(after_s, scenario.tick_s), 1))
+                if self.reverts_at[name] <= tick:
+                    now.kept_within[:, dg] = np.clip(unit.fallback or 0.0, *now.kept_within[:, dg])

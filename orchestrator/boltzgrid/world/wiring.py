@@ -25,7 +25,8 @@ class Wiring(NamedTuple):
 
 
 def wiring_of(scenario: Scenario) -> Wiring:
-    """One bus, at which each DG meters its own load."""
+    """One bus, at which a DG meters at most its own load."""
     dgs, profiles = np.arange(len(scenario.loads)), [unit.load_profile for unit in scenario.generators]
     bus = np.zeros(len(dgs), np.int64)
-    return Wiring(bus, bus, dgs, scenario.loads, profiles)
+    meter = np.where([unit.metered for unit in scenario.generators], dgs, UNMETERED)
+    return Wiring(bus, bus, meter, scenario.loads, profiles)

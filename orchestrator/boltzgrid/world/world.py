@@ -18,7 +18,7 @@ from boltzgrid.world.sensors import Sensors
 from boltzgrid.world.stretch import CRASHED, Stretch
 from boltzgrid.world.timeline import Conditions, Timeline
 from boltzgrid_node.control.arrays import Floats, Ints
-from boltzgrid_node.dg import Readings
+from boltzgrid_node.control.readings import Readings
 
 
 class World:
@@ -30,7 +30,7 @@ class World:
         self.planned_ticks = 0
         self._links = Links(layout)
         self._devices, self._electrical = devices_of(layout), electrical_model_of(layout)
-        self._sensors = Sensors(layout) if layout.has_plant else None
+        self._sensors = Sensors(layout) if layout.has_plant or layout.measures_output else None
         self.reading_age = layout.scenarios[0].sensor_delay_ticks
         #: The devices' states that no reading has used yet, oldest first.
         self._states: deque[Floats] = deque()
@@ -46,7 +46,7 @@ class World:
         self.planned_ticks += len(ticks)
         now, faults = self.timeline.conditions, self._sensors.faults(ticks) if self._sensors else None
         rows = 1 if self._devices.state is None else len(ticks)
-        limits = np.array([[now.fleet.p_min], [now.fleet.p_max]]).repeat(rows, axis=1)
+        limits = np.array([[now.able.p_min], [now.able.p_max]]).repeat(rows, axis=1)
         fates = self._links.fates(ticks, now)
         return Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
 
@@ -56,32 +56,32 @@ class World:
             fleet = self._devices.limits(fleet, self._states.popleft())
         if self._sensors is None:
             return Readings(fleet, now.metered, None)
-        faults = None if stretch.sensor_faults is None else stretch.sensor_faults[row]
-        load, error_hz = self._sensors.read(now.metered, faults)
-        stretch.measured_load[row], stretch.measured_error_hz[row] = load, error_hz
-        return Readings(fleet, load, error_hz)
+        return self._sensors.read(stretch, row, fleet)
 
     def act(self, stretch: Stretch, row: int, setpoint: Floats) -> None:
         """Take the set-points, and go through the tick."""
         now, devices, electrical = stretch.conditions, self._devices, self._electrical
         stretch.setpoint[row] = setpoint
-        fleet, setpoint = now.fleet, stretch.setpoint[row]
+        able, setpoint = now.able, stretch.setpoint[row]
         if devices.state is not None:
-            fleet = devices.limits(fleet, devices.state)
-            stretch.p_min[row], stretch.p_max[row] = fleet.p_min, fleet.p_max
-        devices.hold(setpoint, None if stretch.steps is None else stretch.steps[row] <= 0, fleet, now.metered)
+            able = devices.limits(able, devices.state)
+            stretch.p_min[row], stretch.p_max[row] = able.p_min, able.p_max
+        devices.hold(setpoint, None if stretch.steps is None else stretch.steps[row] <= 0, able, now.metered)
+        if now.able is not now.fleet:  # What is judged is the set-point that the unit really goes by.
+            np.copyto(setpoint, able.clip(setpoint), where=now.kept)
         if devices.state is not None:
-            setpoint = fleet.clip(setpoint)  # Its DG knew only an older state.
+            setpoint = able.clip(setpoint)  # Its DG knew only an older state.
         error_hz = electrical.error_hz
-        power, target = devices.follow(setpoint, fleet)
-        power = electrical.step(power, target, fleet, now)
+        own_power, target = devices.follow(setpoint, able)
+        power = electrical.step(own_power, target, now.fleet, now)
         devices.deliver(power)
         if devices.state is not None:
             stretch.power[row] = power
             self._states.append(devices.state)
         if self._sensors is not None:
             stretch.power[row], stretch.error_hz[row] = power, error_hz
-            self._sensors.observe(electrical.error_hz)
+            output = np.where(now.closed_ties, power, own_power) if self.layout.measures_output else power
+            self._sensors.observe(electrical.error_hz, output)
 
 
 def _steps(ticks: Ints, now: Conditions) -> Ints | None:
