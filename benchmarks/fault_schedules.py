@@ -4,7 +4,8 @@
 
 Each trial goes through a storm of faults and must then settle, within limits all along. It then goes on to
 one of three sequels: faults at rest, a load change behind a partition, or an overload. Every fifth
-fleet has a very dear unit. After these trials come a twentieth as many whose units have ramp limits. Those
+fleet has a very dear unit, and every other is a site: see `add_site`.
+ After these trials come a twentieth as many whose units have ramp limits. Those
 are far longer, and have no sequel but that the plant reaches its set-points.
 """
 
@@ -22,6 +23,7 @@ from boltzgrid import Scenario
 from boltzgrid.analysis.metrics import Scores
 from boltzgrid.scenario.events import AnyEvent, Event
 from boltzgrid.virtual.batch import Batch
+from boltzgrid.world.layout import batch_key
 from boltzgrid.world.stretch import Stretch
 from random_grids import (
     LINK_FAULTS,
@@ -29,9 +31,11 @@ from random_grids import (
     TICK_S,
     add_idle_unit,
     add_ramps,
+    add_site,
     random_fault,
     random_grid,
     random_storm,
+    random_stuck_unit,
 )
 
 #: How long a trial may wait for anything, and how long a state must last to count.
@@ -54,7 +58,11 @@ class Trial:
             add_idle_unit(self.rng, self.tables)
         if ramps:
             add_ramps(self.rng, self.tables)
+        if is_site := seed % 4 >= 2:
+            add_site(self.rng, self.tables)
         self.tables["events"] = random_storm(self.rng, self.tables)
+        if is_site:
+            self.tables["events"].append(random_stuck_unit(self.rng, self.tables))
         self.scenario = Scenario(**self.tables, duration_s=10 * PATIENCE_TICKS * TICK_S)
         self.figures: dict[str, float] = {}
 
@@ -68,8 +76,9 @@ class Trial:
             # A trial gets its turn only where a stretch ends, which may be well after the storm has.
             yield from self.settle("1")
             self.figures["ticks to settle after the storm"] = max(self.settled_from() - STORM_TICKS, 0)
-            # With a plant, the frequency makes both sides of a partition share any load change.
-            sequels = [self.faults_at_rest, self.overload, *[self.partition] * (self.scenario.plant is None)]
+            # A closed loop makes the other side of a partition share any load change.
+            is_open = self.scenario.plant is None and self.scenario.tie is None
+            sequels = [self.faults_at_rest, self.overload, *[self.partition] * is_open]
             yield from self.rng.choice(sequels)()
         if not self.metrics.limit_violation[grid] == 0:
             raise BrokenPromiseError("2: a set-point left its limits, or was not finite")
@@ -91,7 +100,13 @@ class Trial:
         yield from self.rest()
         for _ in range(self.rng.randint(1, 8)):
             at_s = (self.tick + self.rng.uniform(0, STORM_TICKS / 2)) * TICK_S
-            self.inject(random_fault(self.rng, self.tables, self.rng.choice(LINK_FAULTS), at_s))
+            fault = random_fault(self.rng, self.tables, self.rng.choice(LINK_FAULTS), at_s)
+            # A unit that reverts is meant to move.
+            if (
+                "node" not in fault
+                or "fallback" not in self.tables["generators"][self.scenario.index[fault["node"]]]
+            ):
+                self.inject(fault)
         self.figures["move at rest, as a share of demand"] = moved = yield from self.wait(
             STORM_TICKS + PROOF_TICKS
         )
@@ -121,7 +136,10 @@ class Trial:
             self.inject({"kind": "load", "node": node, "change": level - demand})
             yield from self.settle("4", self.arrived_from)
             yield from self.wait(5 * PROOF_TICKS)
-            shortfall = self.batch.observer.summary(self.grid)["unserved" if margin > 0 else "surplus"]
+            summary = self.batch.observer.summary(self.grid)
+            shortfall = summary["unserved" if margin > 0 else "surplus"] + summary.get("tie", {}).get(
+                "excess", 0
+            )
             self.inject({"kind": "load", "node": node, "change": demand - level})
             recoveries.append((yield from self.settle("4")))
         if abs(shortfall - abs(margin)) > 1e-3 * fleet.ratings.sum():
@@ -179,7 +197,7 @@ class Trial:
 
 
 def run_trials(trials: list[Trial]) -> dict[int, str]:
-    """Run trials that all have a plant, or all have none. Returns the broken promises by seed."""
+    """Run trials that can share a batch. Returns the broken promises by seed."""
     batch = Batch([trial.scenario for trial in trials], edges=False)
     playing = {trial.seed: trial.play(batch, grid) for grid, trial in enumerate(trials)}
     broken = {}
@@ -201,17 +219,19 @@ def run_trials(trials: list[Trial]) -> dict[int, str]:
 
 def run_seeds(seeds: range, ramps: bool) -> tuple[dict[int, str], list[dict[str, float]]]:
     trials = [Trial(seed, ramps) for seed in seeds]
-    return run_trials(trials), [trial.figures for trial in trials]
+    kinds = defaultdict(list)
+    for trial in trials:
+        kinds[batch_key(trial.scenario)].append(trial)
+    broken = {seed: promise for alike in kinds.values() for seed, promise in run_trials(alike).items()}
+    return broken, [trial.figures for trial in trials]
 
 
 def main(count: int = 10_000, first: int = 0) -> int:
     broken, figures, stop = {}, defaultdict(list), first + count
-    starts = range(first, stop, 2 * BATCH_SIZE)
     batches = [
-        range(start + odd, min(start + 2 * BATCH_SIZE, stop), 2)
-        for start in starts
-        for odd in (0, 1)
-        if start + odd < stop
+        range(start + kind, min(start + 4 * BATCH_SIZE, stop), 4)
+        for start in range(first, stop, 4 * BATCH_SIZE)
+        for kind in range(min(4, stop - start))
     ]
     count += count // 20
     batches += [

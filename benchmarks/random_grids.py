@@ -66,6 +66,38 @@ def add_idle_unit(rng: Random, grid: Tables) -> None:
     grid["generators"].append({"name": "idle", "p_min": 0, "p_max": p_max, "load": 0, "cost": {"c1": price}})
 
 
+def add_site(rng: Random, grid: Tables) -> None:
+    """Some of: a tie, unmetered loads, fallbacks, and slow meters and inverters. The loop is closed."""
+    generators = grid["generators"]
+    for generator in generators:
+        if rng.random() < 0.5:
+            generator["fallback"] = rng.choice([0, 0, generator["p_max"] * rng.random()])
+            generator["revert_s"] = rng.uniform(0.05, 2)
+    if "plant" not in grid or rng.random() < 0.6:
+        usual = [g for g in generators if g["name"] != "idle"]
+        fleet, power = Scenario(**grid).fleet, sum(g["p_max"] for g in usual) * 10 ** rng.uniform(-1.3, 0.3)
+        prices = -fleet.fitness(np.array([fleet.p_min, fleet.p_max]))[:, : len(usual)]
+        cost = {"c1": rng.uniform(prices.min(), prices.max())}
+        limits = {"p_min": -power * rng.choice([0, rng.random(), 1]), "p_max": power}
+        grid["graph"]["edges"] += [[g["name"], "tie"] for g in rng.sample(usual, rng.randint(1, 2))]
+        generators.append({"name": "tie", "tie": True, "load": 0, "cost": cost} | limits)
+    unmetered = rng.choice([0, 0.5, 1])
+    for generator in generators:
+        generator["metered"] = rng.random() >= unmetered
+    if "plant" in grid and rng.random() < 0.5:
+        grid["plant"] |= {key: rng.uniform(20, 1000) for key in ("meter_period_ms", "command_period_ms")}
+
+
+def random_stuck_unit(rng: Random, grid: Tables) -> Tables:
+    unit = rng.choice([g for g in grid["generators"] if not g.get("tie")])
+    power, keys = (
+        rng.uniform(unit["p_min"], unit["p_max"]),
+        rng.choice([["p_min"], ["p_max"], ["p_min", "p_max"]]),
+    )
+    fault = random_fault(rng, grid, "stuck", rng.uniform(0, STORM_TICKS * TICK_S / 2))
+    return fault | {"node": unit["name"]} | dict.fromkeys(keys, power)
+
+
 def random_link(rng: Random) -> Tables:
     """Up to 15 ticks of delay and 50% loss, with any mix of bursts, tails, reordering and duplicates."""
     latency_ms = rng.choice([0, rng.uniform(0, 100), rng.uniform(0, 300)])

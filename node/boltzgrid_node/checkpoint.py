@@ -2,6 +2,7 @@
 
 import os
 import struct
+import weakref
 import zlib
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,7 @@ class CheckpointFile:
 
     def __init__(self, path: Path, identity: str) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        weakref.finalize(self, os.close, self._file)
         self._identity = zlib.crc32(identity.encode())
 
     @classmethod

@@ -58,6 +58,9 @@ class DG(State):
         if self._watches_output:
             self.derating, self.handover = Derating(constants, ramps), Handover(edges, constants, ties)
             self._closed_loop = (constants.secondary_gain > 0) | (constants.tie_gain > 0)
+            # Only an algorithm that sends its flows, and keeps them under that name, can join with no bump.
+            flows = (name for name, row in self.format.rows.items() if row == self.format.flow_row)
+            self._flow_name = next((name for name in flows if name in algorithm.checkpointed), None)
         self.may_withhold = algorithm.should_send is not Algorithm.should_send
         #: The least and the most of each number, for each end or for all. A tuple, since it is no state.
         self.bounds = tuple(constants.per_end(self.format.bounds, edges))
@@ -71,6 +74,7 @@ class DG(State):
         self.silence = np.full(len(edges), np.inf)
         #: Of each DG's latest step: its set-point, and for each end a message and whether to send it.
         self.setpoint = np.zeros(edges.count)
+        self.limits: Fleet
         self.outbox = np.zeros_like(self.heard)
         self.sending = np.ones(len(edges), bool)
 
@@ -121,6 +125,7 @@ class DG(State):
     def _step(self, readings: Readings, active: Flags | None) -> None:
         before = None if active is None or active.all() else self._snapshot()
         fleet, load = self._allow_for_output(readings) if self._watches_output else readings[:2]
+        self.limits = fleet
         tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
         heard: Any = self.heard
         if self.format.has_vectors:
@@ -146,12 +151,8 @@ class DG(State):
 
     def _allow_for_output(self, readings: Readings) -> tuple[Fleet, Floats]:
         """The limits and the load that the algorithm is to go by."""
-        derating, handover, secondary, closed = (
-            self.derating,
-            self.handover,
-            self.secondary,
-            self._closed_loop,
-        )
+        derating, handover, secondary = self.derating, self.handover, self.secondary
+        closed = self._closed_loop
         output = np.full(len(closed), np.nan) if readings.output is None else readings.output
         if not self._all_started:
             derating.forget(~self.started)
@@ -161,11 +162,14 @@ class DG(State):
         # A closed loop is already making up for the unit, and an open one must make up for the probe too.
         secondary.integral = secondary.integral + closed * cut
         load = readings.load + ~closed * derating.probe
-        if (row := self.format.flow_row) is not None and not np.isnan(handover.joining_at).all():
-            own_flow = np.where(self.started[self._edges.owner], self.outbox[row], np.nan)
-            share = handover.join(self.age, self.fresh | (self.silence < np.inf), own_flow, self.heard[row])
+        if self._flow_name is not None and not np.isnan(handover.joining_at).all():
+            own_flow = getattr(self.algorithm, self._flow_name, 0.0)
+            own_flow = np.where((self.started | self._has_checkpoint)[self._edges.owner], own_flow, 0.0)
+            heard = self.fresh | (self.silence < np.inf)
+            share = handover.join(self.age, heard, own_flow, self.heard[self.format.flow_row])
             secondary.integral = np.where(np.isnan(share), secondary.integral, share - load)
-        return handover.step(fleet), load
+        short, over = self.algorithm.out_of_reach() if self.started.any() else (self.started,) * 2
+        return handover.step(fleet, np.array([over, short]) & self.started), load
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

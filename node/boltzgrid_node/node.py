@@ -19,7 +19,7 @@ class Node:
     """Edges are numbered as the config's neighbours."""
 
     def __init__(self, config: DgConfig) -> None:
-        self._rated_p_max = config.p_max
+        self.rerate(config.p_max)
         edges, ramps = (
             Edges(np.zeros(len(config.neighbours), np.int64), 1),
             np.array([config.ramp_per_s or np.inf]),
@@ -28,6 +28,10 @@ class Node:
         algorithm = find_algorithm(config.algorithm, config.plugin)
         self.dg = DG(algorithm, edges, self.constants, ramps, np.array([config.tie]))
         self.codec = Codec(self.dg.format, config.tuning, boot=secrets.token_hex(4))
+
+    def rerate(self, p_max: float) -> None:
+        """The paper's cost model depends on the rating."""
+        self._rated_p_max = p_max
         self._generator: tuple[float, float, Cost] | None = None
 
     def step(

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -25,7 +26,8 @@ class Meter:
         self.reading, self.written = Measurement(12_000 / 7, output=700.0), None
 
     def read(self):
-        return self.reading
+        follows = self.reading and self.written is not None
+        return replace(self.reading, output=self.written) if follows else self.reading
 
     def write(self, setpoint):
         self.written = setpoint

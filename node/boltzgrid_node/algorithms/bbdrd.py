@@ -141,9 +141,12 @@ class Bbdrd(Algorithm):
         crossing_ticks = self.edges.sum(self.link.delay + self.link.wait) * self._hops_per_end
         withheld = self.cannot_move(now, setpoint) * (1 - 1 / np.maximum(crossing_ticks, 1.0))
         # At a clamp nothing can ring, so the way back is open.
-        short, over = self.effective_fitness <= self._lowest, self.effective_fitness >= self._highest
+        short, over = self.out_of_reach()
         withheld[short | over] = 0.0
         return withheld + short, withheld + over
+
+    def out_of_reach(self) -> tuple[Flags, Flags]:
+        return self.effective_fitness <= self._lowest, self.effective_fitness >= self._highest
 
     def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
         return np.abs(self.power - self.last_power) <= 1e-12 * self.constants.base_power

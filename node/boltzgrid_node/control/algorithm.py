@@ -89,6 +89,10 @@ class Algorithm(State, ABC):
         """How far, from 0 to 1, secondary control should hold back from adding and from removing load."""
         return setpoint >= now.fleet.p_max, setpoint <= now.fleet.p_min
 
+    def out_of_reach(self) -> tuple[Flags, Flags]:
+        """The DGs that can tell that the demand is above, and below, what the fleet can make."""
+        return (np.zeros(self.edges.count, bool),) * 2
+
     def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
         """The DGs that leave a change of their load to others."""
         return (setpoint >= now.fleet.p_max) | (setpoint <= now.fleet.p_min)

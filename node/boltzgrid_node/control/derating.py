@@ -60,7 +60,7 @@ class Derating(State):
         limits = reached + margin + 0.5 * regained
         derated &= limits < _OUTWARDS * [fleet.p_min, fleet.p_max]
         self.stopped_at, self.reached = np.where(derated, [stopped_at, reached], np.inf)
-        self.probe = (_OUTWARDS * np.clip(asked - self.reached, 0.0, margin)).sum(axis=0)
+        self.probe = (_OUTWARDS * np.minimum(np.fmax(asked - self.reached, 0.0), margin)).sum(axis=0)
         self.active = self.probe != 0
         narrow = fleet.narrowed(*fleet.clip(_OUTWARDS * limits))
         return narrow, np.where(found.any(axis=0), narrow.clip(setpoint) - setpoint, 0.0)

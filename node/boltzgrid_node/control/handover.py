@@ -19,6 +19,8 @@ from boltzgrid_node.control.fleet import Fleet
 
 #: The share of the base power that moves while the site answers a change.
 SHARE_IN_TRANSIT = 0.04
+#: A window opens this much faster towards a demand that the fleet cannot reach without it.
+_HURRY = 10.0
 _FAR = 1e200
 _OPEN = np.array([[-_FAR], [_FAR]])
 
@@ -37,10 +39,10 @@ class Handover(State):
 
     def start(self, dgs: Flags, power: Floats) -> None:
         """These DGs join at `power`, unless that is NaN or they were told another."""
-        self.window = np.where(dgs, self.goal, self.window)
         self.joining_at = np.where(dgs & np.isnan(self.joining_at), power, self.joining_at)
 
     def crash(self, dgs: Flags) -> None:
+        self.window = np.where(dgs, self.goal, self.window)
         self.joining_at = np.where(dgs, np.nan, self.joining_at)
 
     def move(self, setpoint: float, goal: tuple[float, float]) -> None:
@@ -51,12 +53,16 @@ class Handover(State):
         """For each DG that is joining, the load that makes its flows add up to its power; otherwise NaN."""
         edges, power = self._edges, self.joining_at
         self.window = np.where(np.isnan(power), self.window, power)
-        unknown = np.isnan(own_flow) | ~(heard | (age > PATIENCE_TICKS)[edges.owner])
+        unknown = ~heard & (age <= PATIENCE_TICKS)[edges.owner]
         self.joining_at = np.where(edges.sum(unknown) > 0, power, np.nan)
-        return power - edges.sum(np.nan_to_num(np.where(np.isnan(their_flow), own_flow, -their_flow)))
+        flow = np.where(np.isnan(their_flow), own_flow, -their_flow)
+        load: Floats = power - edges.sum(flow)
+        return load
 
-    def step(self, fleet: Fleet) -> Fleet:
-        """The fleet within the window."""
+    def step(self, fleet: Fleet, out_of_reach: Flags) -> Fleet:
+        """The fleet within the window. `out_of_reach` has a row for too little demand, one for too much."""
         least, most = fleet.clip(window := self.window)
-        self.window = np.minimum(np.maximum(self.goal, window - self._per_tick), window + self._per_tick)
+        opening = np.sign(self.goal - window) == np.sign(_OPEN)
+        per_tick = self._per_tick * np.where(opening & out_of_reach, _HURRY, 1.0)
+        self.window = np.minimum(np.maximum(self.goal, window - per_tick), window + per_tick)
         return fleet.narrowed(least, most) if ((least > fleet.p_min) | (most < fleet.p_max)).any() else fleet

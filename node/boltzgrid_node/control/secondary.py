@@ -36,9 +36,8 @@ class SecondaryControl(State):
     def step(self, algorithm: Algorithm, now: Inputs, setpoint: Floats, readings: Readings) -> None:
         constants, change = self._constants, None
         if readings.frequency_error is not None:
-            change = (
-                -constants.secondary_gain * np.maximum(readings.fleet.p_max, 0.0) * readings.frequency_error
-            )
+            per_hz = -constants.secondary_gain * np.maximum(readings.fleet.p_max, 0.0)
+            change = per_hz * readings.frequency_error
         if self._tie_gain is not None and readings.output is not None:
             by_meter = self._tie_gain * np.nan_to_num(readings.output - setpoint)
             change = by_meter if change is None else np.where(self._ties, by_meter, change)

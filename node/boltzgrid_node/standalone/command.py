@@ -40,7 +40,8 @@ def execute(arguments: Namespace, prog: str = "boltzgrid") -> NoReturn:
         if arguments.check:
             print(f"{arguments.config} is a valid config for {config.name!r}")
         else:
-            run_standalone(config, arguments.checkpoint or Path(f"{arguments.config}.checkpoint"))
+            checkpoint = arguments.checkpoint or Path(f"{arguments.config}.checkpoint")
+            run_standalone(config, checkpoint, reread=lambda: load_node(arguments.config))
     except (ValueError, NodeError, OSError) as error:
         print(f"{prog}: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ValueError) else 1)

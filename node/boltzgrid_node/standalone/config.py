@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
 from boltzgrid_node.control.constants import SECONDARY_LEAK, SECONDARY_LOOP_GAIN, Tuning
 from boltzgrid_node.control.costs import Number
+from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
 from boltzgrid_node.hosts import bare_host
 from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
@@ -128,6 +130,8 @@ class StandaloneConfig(DgConfig):
             raise ValueError("tuning.fleet_size: is less than this DG and its neighbours; count every DG")
         if self.ramp_per_s is not None and self.tuning.slowest_ramp is None:
             raise ValueError("tuning.slowest_ramp: is missing; give every DG the fleet's lowest ramp_per_s")
+        self._check_tie()
+        self._check_fitness()
         delay_s = self.tuning.tick_s + (self.device.poll_s if self.device.kind == "sunspec" else 0.0)
         if self.secondary is not None and self.secondary.time_constant_s < 4 * delay_s:
             raise ValueError(
@@ -142,6 +146,36 @@ class StandaloneConfig(DgConfig):
                 "device.revert_s: could run out between two ticks; raise it, or lower tuning.tick_s"
             )
         return self
+
+    def _check_tie(self) -> None:
+        if self.tie and self.fallback is not None:
+            raise ValueError("fallback: a tie carries whatever is left over; remove it")
+
+    def _check_fitness(self) -> None:
+        """DGs clamp their price at a span beyond the fleet's range, and would never use a unit out there."""
+        low, high, fleet = self.tuning.fitness_min, self.tuning.fitness_max, self.fleet
+        most, least = fleet.fitness(np.array([fleet.p_min, fleet.p_max])).ravel()
+        if self.p_min < self.p_max and (least < 2 * low - high or most > 2 * high - low):
+            raise ValueError(
+                f"cost: its fitness, from {least:g} to {most:g}, is too far outside the fleet's; "
+                "widen tuning.fitness_min and tuning.fitness_max to cover it, at every DG"
+            )
+
+    @property
+    def watts(self) -> float:
+        """In one of its units of power."""
+        return WATTS_PER[self.unit]
+
+    @property
+    def reverts_to(self) -> float | None:
+        """The output of its unit some time after this node has ended; None if that holds."""
+        if self.fallback is None and self.device.kind == "sunspec":
+            return self.device.safe_setpoint_w / self.watts
+        return None if self.fallback == "hold" else self.fallback
+
+    @property
+    def fleet(self) -> Fleet:
+        return Fleet.of([self.p_min], [self.p_max], [self.cost.pieces(self.p_max)])
 
 
 class ObserverConfig(Settings):

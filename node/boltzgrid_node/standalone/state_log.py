@@ -2,7 +2,6 @@
 
 import logging
 
-from boltzgrid_node.standalone.config import StandaloneConfig
 from boltzgrid_node.standalone.connections import Connections
 from boltzgrid_node.standalone.station import ALARM_S, Station
 from boltzgrid_node.wire.codec import Reason
@@ -14,15 +13,20 @@ log = logging.getLogger(__name__)
 class StateLog:
     """The device logs its own changes."""
 
-    def __init__(self, config: StandaloneConfig, station: Station, connections: Connections) -> None:
-        self._config, self._station, self._connections = config, station, connections
+    def __init__(self, station: Station, connections: Connections) -> None:
+        self._config, self._station, self._connections = station.config, station, connections
         self._states: dict[object, object] = {}
         self._offline_at_s = 0.0
 
     def update(self, uptime_s: float) -> bool:
         """Log what has changed since the last call, and say whether anything has."""
         before, login, fault = dict(self._states), self._config.broker, self._connections.fault
-        self._states["node"] = self._station.state
+        self._states["node"] = state = self._station.state
+        if state == "maintenance" != before.get("node"):
+            log.info("in maintenance: the unit gets no commands")
+        for subject, trouble in self._station.troubles.items():
+            if trouble is not None or subject in before:
+                self._note(subject, trouble or "up", trouble or f"the {subject} is in order again")
         broker = f"the broker {login.host}:{login.port}"
         if fault is not None:
             self._offline_at_s = uptime_s

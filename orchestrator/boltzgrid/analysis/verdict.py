@@ -45,7 +45,8 @@ def _of_tie(tie: Summary, unit: str) -> str:
     ends = f"The tie ends {'importing' if tie['power'] >= 0 else 'exporting'} {abs(tie['power']):.4g} {unit}."
     if not tie["excess_s"]:
         return f"{ends} It kept within its limits throughout."
-    return f"{ends} It was beyond its limits for {tie['excess_s']:g} s, by up to {tie['peak_excess']:.3g} {unit}."
+    beyond = f"for {tie['excess_s']:g} s, by up to {tie['peak_excess']:.3g} {unit}"
+    return f"{ends} It was beyond its limits {beyond}."
 
 
 def _absence(row: Summary, ticks: int) -> str:

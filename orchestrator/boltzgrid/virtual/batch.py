@@ -27,13 +27,12 @@ STRETCH_MESSAGES = 400_000
 def last_event_tick(scenario: Scenario) -> int:
     tick_s = scenario.tick_s
     ends = (event.end_tick(tick_s) or 0 for event in scenario.events if isinstance(event, Fault))
-    lasting = (e for e in scenario.events if isinstance(e, Crash | Stall) and e.until_s is None)
-    reverts = (
-        e.first_tick(tick_s)
-        + whole_ticks(scenario.generators[scenario.index[e.node]].reverts_after_s or 0, tick_s)
-        for e in lasting
-    )
-    return max([0, *(event.first_tick(tick_s) for event in scenario.events), *ends, *reverts])
+    ticks = [0, *(event.first_tick(tick_s) for event in scenario.events), *ends]
+    for event in scenario.events:
+        if isinstance(event, Crash | Stall) and event.until_s is None:
+            revert_s = scenario.generators[scenario.index[event.node]].reverts_after_s
+            ticks.append(event.first_tick(tick_s) + whole_ticks(revert_s or 0, tick_s))
+    return max(ticks)
 
 
 def stretch_ticks(layout: Layout) -> int:

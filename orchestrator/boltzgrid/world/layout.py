@@ -47,10 +47,7 @@ class Layout:
         self.grid = np.repeat(np.arange(len(sizes)), sizes)
         self.constants = Constants(self.tunings, sizes)
         self.ramps = np.concatenate([scenario.ramps for scenario in scenarios])
-        self.ties = np.zeros(self.size, bool)
-        self.ties[
-            [first + s.tie for s, first in zip(scenarios, self.first_dg, strict=False) if s.tie is not None]
-        ] = True
+        self.ties = np.array([unit.tie for scenario in scenarios for unit in scenario.generators])
 
         self.wirings = list(map(wiring_of, scenarios))
         self.first_load = np.cumsum([0, *(len(wiring.load) for wiring in self.wirings)])
@@ -108,7 +105,7 @@ class Layout:
 
     def unmetered(self, per_load: Floats) -> Floats:
         """Each DG's own load, where it has no meter for it."""
-        return per_load[self.own_load] * self._own_is_unmetered
+        return np.where(self._own_is_unmetered, per_load[self.own_load], 0.0)
 
     def plant_setting(self, name: str) -> Floats:
         """A key of [plant], per grid."""

@@ -35,7 +35,7 @@ class Stretch:
     def __post_init__(self) -> None:
         per_dg = (len(self.ticks), len(self.conditions.metered))
         self.setpoint = np.empty(per_dg)
-        #: Only with a plant; `power` also with a state or a tie. Frequencies are errors; the true one is per grid.
+        #: Only with sensors; `power` also with a state. Frequencies are errors; the true one is per grid.
         self.power, self.measured_load, self.measured_error_hz = np.empty((3, *per_dg))
         self.error_hz = np.empty((len(self.ticks), len(self.conditions.demand)))
         #: Per end: the tick in which the message was sent that is new in this tick.

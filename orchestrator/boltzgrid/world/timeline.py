@@ -50,10 +50,9 @@ class Conditions:
         fleet = self.fleet
         if not self.kept.any():
             return fleet
+        limits = np.array([fleet.p_min, fleet.p_max])
         kept = np.clip(self.kept_within, np.minimum(fleet.p_min, 0.0), np.maximum(fleet.p_max, 0.0))
-        return fleet.narrowed(
-            *np.where(self.kept, np.clip([fleet.p_min, fleet.p_max], *kept), [fleet.p_min, fleet.p_max])
-        )
+        return fleet.narrowed(*np.where(self.kept, np.clip(limits, *kept), limits))
 
     @cached_property
     def kept(self) -> Flags:
@@ -67,7 +66,7 @@ class Conditions:
     @cached_property
     def connected(self) -> Flags:
         """The grids that are tied to a larger one."""
-        return np.logical_or.reduceat(self.closed_ties, self._layout.first_dg[:-1])
+        return np.isin(np.arange(len(self.demand)), self._layout.grid[self.closed_ties])
 
     def with_leftover(self, power: Floats) -> Floats:
         """`power`, with a closed tie carrying what the others leave of the demand."""
