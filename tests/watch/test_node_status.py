@@ -7,6 +7,10 @@ import random
 import pytest
 
 from boltzgrid.field import write_field_deployment
+from boltzgrid.watch.alarms import Alarms
+from boltzgrid.watch.balance import balance_of
+from boltzgrid.watch.findings import Checks
+from boltzgrid.watch.metrics import Metrics
 from boltzgrid.watch.node_status import NodeStatuses
 from boltzgrid.watch.record import WatchRecord
 from boltzgrid.watch.view import WatchView
@@ -30,6 +34,7 @@ class Bench:
             WatchRecord(folder / "w"),
         )
         self.dg, self.changes, self.accepted = self.roll.dgs[0], [], self.record.add_status
+        self.config, self.alarms = observer, Alarms(1, self.record.add_alarm)
 
     def changed(self, time_s, name, condition, detail):
         self.changes.append(condition)
@@ -47,7 +52,10 @@ class Bench:
 
     def shown(self, time_s):
         self.roll.expire(time_s)
-        self.view.show(time_s, self.roll, connected=True)
+        balance = balance_of(self.roll.dgs)
+        self.alarms.update(time_s, Checks("kW", 0.02).findings(self.roll.dgs, balance))
+        self.view.show(time_s, self.roll, True, balance, self.alarms.armed)
+        self.metrics = Metrics(self.config, True, self.roll, balance, self.alarms.armed)
         return json.loads(self.view.feed.state.partition(b"data: ")[2])
 
 
@@ -99,6 +107,7 @@ def test_bad_statuses_are_counted_and_keep_no_dg_alive(bench):
         bench.status(4, setpoint="3"),
         bench.status(4, tick=2**70),
         good | {"setup": good["setup"] | {"status_s": 1e9}},
+        good | {"setup": good["setup"] | {"nominal_frequency_hz": 0}},
         good | {"setup": good["setup"] | {"unit": "MW"}},
         good | {"name": "DG2"},
         good | {"padding": "x" * 2**20},
@@ -108,7 +117,7 @@ def test_bad_statuses_are_counted_and_keep_no_dg_alive(bench):
     bench.send(4, good, topic=TOPIC + "0")
     once = dict.fromkeys(["other_unit", "misnamed", "oversized", "repeated", "unlisted"], 1)
     counts = {reason: count for (_, reason), count in bench.roll.ignored.items()}
-    assert counts == {"malformed": 4, "out_of_range": 2, **once}
+    assert counts == {"malformed": 4, "out_of_range": 3, **once}
     assert (bench.roll.accepted, bench.shown(6)["conditions"][0]) == (1, "silent")
 
 
@@ -122,6 +131,8 @@ def test_no_mangled_status_breaks_the_page_or_the_record(bench):
         table[key] = chance.choice(values)
         bench.send(second, status)
         bench.shown(second)
+        if second % 10 == 0:
+            bench.metrics.text()
     bench.record.flush({})
     bench.record.close()
     assert min(bench.roll.accepted, bench.roll.ignored.total()) > 100

@@ -54,6 +54,10 @@ class State:
     flows: Sequence[float]
     #: The latest ones: (number, seconds, what happened).
     events: Sequence[tuple[int, float, str]] = ()
+    #: Those that are raised: (title, the words that follow it).
+    alarms: Sequence[tuple[str, str]] = ()
+    #: Sentences on what is not known.
+    notes: Sequence[str] = ()
 
 
 class Feed:
@@ -81,6 +85,10 @@ class Feed:
 
     def end(self, sentences: Sequence[str]) -> None:
         self.ending = _message("end", sentences)
+
+    def give_way(self) -> None:
+        """End, and have the browsers load the page of the feed that is served next at the same address."""
+        self.ending = _message("replaced", None)
 
     def read(self, position: int) -> tuple[bytes, int]:
         """Some frames from `position` on, or from the oldest one kept, and the position after them."""

@@ -54,6 +54,8 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
   <div id="status" class="banner warning" role="status"><p>Starting…</p></div>
   <dl id="facts" class="facts"></dl>{stop}
 </div>
+<ul id="alarms" aria-label="Alarms"></ul>
+<ul id="notes" aria-label="What is not known"></ul>
 <div id="board">
   <div><div id="graph">{graph.html}</div>{"" if kinds is None else _controls(grid, kinds)}</div>
   <div>

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 from urllib.parse import urlsplit
@@ -25,6 +25,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _POLL_S = 0.1
 
 
@@ -48,11 +49,19 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serve(browsers: socket.socket, feed: Feed, controls: Controls | None = None) -> Iterator[str]:
-    """Serve at the socket `browsers`, and print and give the address. With no controls, it only shows."""
+def serve(
+    browsers: socket.socket,
+    feed: Feed,
+    controls: Controls | None = None,
+    metrics: Callable[[], bytes] | None = None,
+) -> Iterator[str]:
+    """Serve at the socket `browsers`, and print and give the address. With no controls, it only shows.
+
+    `metrics` gives the text of /metrics, in Prometheus's format. It is called in the server's thread.
+    """
     host, port = browsers.getsockname()
     url = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}/"
-    runner = web.AppRunner(_application(feed, controls), access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(_application(feed, controls, metrics), access_log=None, shutdown_timeout=0.5)
     loop = uvloop.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="dashboard", daemon=True)
     thread.start()
@@ -70,7 +79,9 @@ def serve(browsers: socket.socket, feed: Feed, controls: Controls | None = None)
         loop.close()
 
 
-def _application(feed: Feed, controls: Controls | None) -> web.Application:
+def _application(
+    feed: Feed, controls: Controls | None, metrics: Callable[[], bytes] | None
+) -> web.Application:
     html = dashboard_page(feed.grid, None if controls is None else controls.kinds)
 
     async def page(request: web.Request) -> web.Response:
@@ -99,6 +110,12 @@ def _application(feed: Feed, controls: Controls | None) -> web.Application:
     application.add_routes([web.get("/", page), web.get("/frames", frames, allow_head=False)])
     if controls is not None:
         application.add_routes(_control_routes(controls))
+    if metrics is not None:
+
+        async def scrape(request: web.Request) -> web.Response:
+            return web.Response(body=metrics(), headers=_HEADERS | {"Content-Type": _METRICS_TYPE})
+
+        application.add_routes([web.get("/metrics", scrape)])
     return application
 
 

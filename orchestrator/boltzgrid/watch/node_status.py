@@ -1,14 +1,15 @@
 """What is known of each DG, and whether that is still true. It has no clock and no socket."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import ValidationError
 
 from boltzgrid_node.control.message import MAX_COUNT
 from boltzgrid_node.standalone.config import ObserverConfig
-from boltzgrid_node.standalone.status import Reading, Status
+from boltzgrid_node.standalone.status import NodeState, Reading, Setup, Status
 from boltzgrid_node.wire.topics import status_topic
 
 MAX_STATUS_BYTES = 2**20
@@ -18,7 +19,11 @@ SILENT_PERIODS, SILENT_S = 3, 2.0
 LONGEST_PERIOD_S = 3600
 #: How much slower than ours a DG's clock may run, before its statuses seem to come ever later.
 CLOCK_DRIFT = 0.01
-LIVE = ("running", "device_fault")
+#: A frequency is divided by the droop and by the nominal one, which no real site has anywhere near this.
+LEAST_DIVISOR = 1e-9
+LIVE = ("running", "device_fault", "leaving", "maintenance")
+#: The conditions that no status states.
+Unreported = Literal["unheard", "unconfirmed", "silent", "unknown"]
 
 
 class Listener(Protocol):
@@ -32,8 +37,9 @@ class Listener(Protocol):
 @dataclass
 class Dg:
     name: str
-    #: A status's state, or else `unheard`, `unconfirmed`, `silent` or `unknown`.
-    condition: str = "unheard"
+    condition: NodeState | Unreported = "unheard"
+    #: The last one seen. It outlives the DG, so that a dead tie is still known for a tie.
+    setup: Setup | None = None
     #: The newest that has a reading. None once the DG, or our connection, is known to have gone.
     status: Status | None = None
     #: On our clock: when that came, when the DG booted at the latest, and how long the status holds.
@@ -46,15 +52,61 @@ class Dg:
         """Only that of a DG that is live."""
         return self.status.reading if self.status and self.condition in LIVE else None
 
+    @property
+    def is_tie(self) -> bool:
+        return self.setup is not None and self.setup.tie
+
+    @property
+    def islanded(self) -> bool:
+        return self.reading is not None and self.reading.islanded
+
+    @property
+    def rating(self) -> float:
+        return max(abs(self.setup.rated_p_min), abs(self.setup.rated_p_max)) if self.setup else 0.0
+
+    @property
+    def output(self) -> float | None:
+        return self._believed.output if self._believed else None
+
+    @property
+    def load(self) -> float | None:
+        return self._believed.load if self._believed else None
+
+    @property
+    def deviation(self) -> float | None:
+        """Its output less its set-point."""
+        return None if self.reading is None or self.output is None else self.output - self.reading.setpoint
+
+    @property
+    def why_unmeasured(self) -> str:
+        """Why it has no `output`, or else no `load`, in words that follow its name."""
+        if (reading := self.reading) is None:
+            return f"is {self.condition}"
+        if self._believed is None:
+            return "has a device fault" if reading.device_fault else "has a meter fault"
+        return "measures no output" if reading.output is None else "has no load meter"
+
+    @property
+    def _believed(self) -> Reading | None:
+        """In a fault, a reading's measurements are old or wrong."""
+        reading = self.reading
+        return None if reading is None or reading.device_fault or reading.meter_fault else reading
+
 
 class NodeStatuses:
     def __init__(self, config: ObserverConfig, listener: Listener) -> None:
-        self._unit, self._listener = config.unit, listener
-        self.dgs = [Dg(name) for name in config.nodes]
-        self._by_topic = {status_topic(config.grid, dg.name): dg for dg in self.dgs}
+        self._grid, self._unit, self._listener = config.grid, config.unit, listener
+        self.dgs: list[Dg] = []
+        self.follow(config.nodes)
         self.accepted = 0
         #: By DG and reason. All topics that are no DG's count under None.
         self.ignored: Counter[tuple[str | None, str]] = Counter()
+
+    def follow(self, names: Sequence[str]) -> None:
+        """From now on these are the DGs. What is known of them is kept."""
+        known = {dg.name: dg for dg in self.dgs}
+        self.dgs = [known.get(name) or Dg(name) for name in names]
+        self._by_topic = {status_topic(self._grid, dg.name): dg for dg in self.dgs}
 
     def receive(self, time_s: float, topic: str, payload: bytes, retained: bool) -> None:
         dg = self._by_topic.get(topic)
@@ -68,9 +120,10 @@ class NodeStatuses:
         if retained:
             # It may be years old, as when a broker that keeps its messages has crashed.
             if dg.status is None:
-                condition = "unconfirmed" if status.state in LIVE else status.state
-                self._set(time_s, dg, condition, "by the status that the broker had kept")
+                dg.setup, detail = status.setup or dg.setup, "by the status that the broker had kept"
+                self._set(time_s, dg, "unconfirmed" if status.state in LIVE else status.state, detail)
             return
+        dg.setup = status.setup or dg.setup
         self.accepted += 1
         self._listener.accepted(time_s, status)
         if status.state in LIVE:
@@ -104,7 +157,7 @@ class NodeStatuses:
             return "misnamed"
         if status.state in LIVE and (setup is None or reading is None):
             return "malformed"
-        if not _within_bounds(status.model_dump()) or (setup and not 0 < setup.status_s <= LONGEST_PERIOD_S):
+        if not _within_bounds(status.model_dump()) or (setup and not _possible(setup)):
             return "out_of_range"
         if reading is not None and (setup is None or setup.unit != self._unit):
             return "other_unit"
@@ -131,14 +184,22 @@ class NodeStatuses:
             dg.condition = status.state
             self._listener.changed(time_s, dg.name, status.state, "restarted")
         else:
-            self._set(
-                time_s, dg, status.state, repr(reading.device_fault[:200]) if reading.device_fault else ""
-            )
+            self._set(time_s, dg, status.state, quoted(reading.device_fault) if reading.device_fault else "")
 
-    def _set(self, time_s: float, dg: Dg, condition: str, detail: str) -> None:
+    def _set(self, time_s: float, dg: Dg, condition: NodeState | Unreported, detail: str) -> None:
         if dg.condition != condition:
             dg.condition = condition
             self._listener.changed(time_s, dg.name, condition, detail)
+
+
+def quoted(text: str) -> str:
+    """A node's words, made short and safe for a terminal."""
+    return repr(text[:200])
+
+
+def _possible(setup: Setup) -> bool:
+    divisors = (value for value in (setup.droop, setup.nominal_frequency_hz) if value is not None)
+    return 0 < setup.status_s <= LONGEST_PERIOD_S and all(value > LEAST_DIVISOR for value in divisors)
 
 
 def _same_boot(earlier: Status | None, status: Status) -> Reading | None:

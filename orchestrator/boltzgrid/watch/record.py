@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from boltzgrid.errors import InputError
 from boltzgrid.record.folder import SCENARIO, claim, write_whole
 from boltzgrid.record.storage import StreamFile, file_of, read_batches
+from boltzgrid.watch.alarms import Alarm
 from boltzgrid_node.standalone.status import Status
 
 #: Not a run's summary.json, so that no command takes this for a run.
@@ -17,30 +18,40 @@ SUMMARY = "watch.json"
 FORMAT = 1
 
 
-def _schema(texts: str, counts: str = "", numbers: str = "") -> pa.Schema:
-    kinds = (("time_s", pa.float64()), (texts, pa.string()), (counts, pa.int64()), (numbers, pa.float64()))
+def _schema(texts: str, counts: str = "", numbers: str = "", flags: str = "") -> pa.Schema:
+    kinds = (
+        ("time_s", pa.float64()),
+        (texts, pa.string()),
+        (counts, pa.int64()),
+        (numbers, pa.float64()),
+        (flags, pa.bool_()),
+    )
     return pa.schema([(name, kind) for names, kind in kinds for name in names.split()])
 
 
 SCHEMAS = {
     "statuses": _schema(
-        "node boot state device_fault",
+        "node boot state device_fault meter_fault",
         "tick missed_ticks",
         "uptime_s setpoint load output fitness p_min p_max tau frequency_hz secondary",
+        "derated islanded",
     ),
     "edges": _schema(
         "sender receiver state", "tick received used lost ignored", "silence_s longest_silence_s"
     ),
     "changes": _schema("node condition detail"),
+    "alarms": _schema("alarm node event detail"),
 }
 
 
 def read_table(folder: str | Path, table: str) -> pa.Table:
-    """Also of a watch that was killed, or that still goes on."""
+    """Also of a watch that was killed, or that still goes on. What an older record lacks is null."""
     if table not in SCHEMAS or not (Path(folder) / SUMMARY).exists():
         raise InputError(f"{folder}: has no {table!r}; name a watch's folder, and one of {list(SCHEMAS)}")
     path = file_of(Path(folder) / f"{table}.parquet")
-    return pa.Table.from_batches(read_batches(path) if path.exists() else [], SCHEMAS[table])
+    batches = list(read_batches(path)) if path.exists() else []
+    stored = [pa.Table.from_batches(batches)] if batches else []
+    return pa.concat_tables([SCHEMAS[table].empty_table(), *stored], promote_options="default")
 
 
 class WatchRecord:
@@ -71,6 +82,10 @@ class WatchRecord:
         self._rows["changes"].append(
             {"time_s": time_s, "node": name, "condition": condition, "detail": detail}
         )
+
+    def add_alarm(self, time_s: float, alarm: Alarm, event: str) -> None:
+        row = {"time_s": time_s, "alarm": alarm.kind, "node": alarm.node}
+        self._rows["alarms"].append(row | {"event": event, "detail": alarm.detail})
 
     def flush(self, facts: dict[str, Any]) -> dict[str, Any]:
         """Returns the summary, of which `facts` are a part."""

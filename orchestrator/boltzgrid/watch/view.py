@@ -2,10 +2,13 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
 from boltzgrid.dashboard.feed import Feed, Grid, State
+from boltzgrid.watch.alarms import Alarm
+from boltzgrid.watch.balance import Balance, power_text
 from boltzgrid.watch.node_status import Dg, NodeStatuses
 from boltzgrid_node.standalone.config import ObserverConfig
 from boltzgrid_node.standalone.status import Reading
@@ -17,41 +20,48 @@ _EVENTS_SHOWN = 100
 
 class WatchView:
     def __init__(self, config: ObserverConfig) -> None:
+        self._events: deque[tuple[int, float, str]] = deque(maxlen=_EVENTS_SHOWN)
+        self.lay_out(config)
+
+    def lay_out(self, config: ObserverConfig) -> None:
+        """Begin a new feed, since a feed's DGs and edges are fixed."""
         number = {name: dg for dg, name in enumerate(config.nodes)}
         pairs = [(number[one], number[other]) for one, other in config.edges]
         self._links = sorted({*pairs, *((other, one) for one, other in pairs)})
         series = ["setpoint", "fitness", "generation", "demand"]
         caption = "Beside each edge, the recent loss of whole messages, as its DGs report it."
         self.feed = Feed(Grid(config.grid, config.unit, config.nodes, self._links, series, caption))
-        self._events: deque[tuple[int, float, str]] = deque(maxlen=_EVENTS_SHOWN)
         self._recent: list[deque[Reading]] = [deque(maxlen=LOSS_STATUSES + 1) for _ in config.nodes]
 
     def add_event(self, time_s: float, what: str) -> None:
         self._events.append((self._events[-1][0] + 1 if self._events else 1, round(time_s, 1), what))
 
-    def show(self, time_s: float, nodes: NodeStatuses, connected: bool) -> None:
+    def show(
+        self, time_s: float, nodes: NodeStatuses, connected: bool, balance: Balance, alarms: Sequence[Alarm]
+    ) -> None:
         readings = [dg.reading for dg in nodes.dgs]
         for recent, reading in zip(self._recent, readings, strict=True):
             if reading is None or (recent and reading.tick < recent[-1].tick):
                 recent.clear()
             if reading is not None and (not recent or reading is not recent[-1]):
                 recent.append(reading)
-        setpoints, fitness, loads, frequencies = (
+        setpoints, fitness = (
             np.array([getattr(reading, key, None) for reading in readings], float)
-            for key in ("setpoint", "fitness", "load", "frequency_hz")
+            for key in ("setpoint", "fitness")
         )
-        totals = {"demand": loads.sum(), "generation": setpoints.sum()}
+        totals = {"demand": balance.demand, "generation": balance.generation}
         facts = {"Time": f"{time_s:,.0f} s"}
-        for key, total in totals.items():
-            facts[key.title()] = "not known" if math.isnan(total) else f"{total:,.5g} {self.feed.grid.unit}"
-        if not np.isnan(frequencies).all():
-            facts["Frequency"] = f"{np.nanmedian(frequencies):.3f} Hz"
+        for key, total in (totals | {"imbalance": balance.imbalance}).items():
+            facts[key.title()] = power_text(total, self.feed.grid.unit)
+        if balance.frequency_hz is not None:
+            facts["Frequency"] = f"{balance.frequency_hz:.3f} Hz"
+        raised = [alarm for alarm in alarms if alarm.raised]
         if nodes.ignored:
             facts["Statuses ignored"] = f"{nodes.ignored.total():,}"
         unknown = [math.nan] * len(self._links)
         state = State(
             time_s,
-            *_headline(nodes.dgs, connected),
+            *_headline(nodes.dgs, connected, len(raised)),
             facts=facts,
             setpoints=setpoints.tolist(),
             conditions=[
@@ -61,9 +71,11 @@ class WatchView:
             delay_ms=unknown,
             flows=unknown,
             events=list(self._events),
+            alarms=[_describe(alarm) for alarm in raised],
+            notes=balance.doubts if connected else (),
         )
         series = {"setpoint": setpoints, "fitness": fitness, **totals}
-        self.feed.add(np.array([time_s]), {key: np.array([row]) for key, row in series.items()}, state)
+        self.feed.add(np.array([time_s]), {key: np.array([row], float) for key, row in series.items()}, state)
 
     def _loss(self, sender: int, receiver: int) -> float:
         recent, name = self._recent[receiver], self.feed.grid.names[sender]
@@ -76,7 +88,14 @@ class WatchView:
         return lost / (lost + received) if received > 0 and lost >= 0 else math.nan
 
 
-def _headline(dgs: list[Dg], connected: bool) -> tuple[str, str]:
+def _describe(alarm: Alarm) -> tuple[str, str]:
+    words = f"since {alarm.raised_s:,.0f} s: {alarm.detail}."
+    return alarm.title[0].upper() + alarm.title[1:], words + " How it stands now is not known." * (
+        not alarm.known
+    )
+
+
+def _headline(dgs: list[Dg], connected: bool, alarms: int) -> tuple[str, str]:
     if not connected:
         return "No connection to the broker, so nothing is known.", "bad"
     running = sum(dg.condition == "running" for dg in dgs)
@@ -88,4 +107,6 @@ def _headline(dgs: list[Dg], connected: bool) -> tuple[str, str]:
         if health.state != "up"
     }
     words = f"DGs running: {running} of {len(dgs)}." + f" Edges not up: {len(failing)}." * bool(failing)
+    if alarms:
+        return f"Alarms: {alarms}. {words}", "bad"
     return words, "bad" if running == 0 else "warning" if running < len(dgs) or failing else "good"

@@ -27,10 +27,12 @@ function say(sentences, tone) {
   status.className = `banner ${tone}`;
 }
 
-function showText({ headline, tone, facts, events }) {
+function showText({ headline, tone, facts, events, alarms, notes }) {
   say([headline], tone);
   const fact = ([name, value]) => element("div", [element("dt", name), element("dd", value)]);
   part("facts").replaceChildren(...Object.entries(facts).map(fact));
+  part("alarms").replaceChildren(...alarms.map(([title, words]) => element("li", [element("b", title), ` ${words}`])));
+  part("notes").replaceChildren(...notes.map((words) => element("li", words)));
   if (events.at(-1)?.[0] === state?.events.at(-1)?.[0]) return;
   const row = ([number, at, what]) =>
     element("tr", [element("td", number, "text"), element("td", what, "text"), element("td", Number(at.toFixed(6)))]);
@@ -87,6 +89,10 @@ source.addEventListener("state", ({ data }) => {
   state = newest;
 });
 source.addEventListener("end", ({ data }) => finish(JSON.parse(data), state?.tone ?? "warning"));
+source.addEventListener("replaced", () => {
+  finish(["The grid has changed, so this page loads again."], "warning");
+  setTimeout(() => location.reload(), 1000); // By then the old page's server has made way.
+});
 source.onerror = () => finish(["The connection to the run is lost.", "Reload to try again."], "bad");
 part("view").onchange = () => (viewChanged = true);
 
