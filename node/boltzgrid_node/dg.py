@@ -54,8 +54,7 @@ class DG(State):
         ramps = np.full(edges.count, np.inf) if ramps is None else ramps
         self._ties = ties = np.zeros(edges.count, bool) if ties is None else ties
         self.secondary = SecondaryControl(constants, ramps, ties)
-        self._watches_output = not np.isnan(constants.response_ticks).any()
-        if self._watches_output:
+        if constants.measures_output:
             self.derating, self.handover = Derating(constants, ramps), Handover(edges, constants, ties)
             self._closed_loop = (constants.secondary_gain > 0) | (constants.tie_gain > 0)
             # Only an algorithm that sends its flows, and keeps them under that name, can join with no bump.
@@ -108,7 +107,7 @@ class DG(State):
         self.heard[:, ends], self.fresh[ends], self.silence[ends] = np.nan, False, np.inf
         self._has_checkpoint |= dgs & self.started
         self.started[dgs], self.age[dgs], self._all_started = False, 0, False
-        if self._watches_output:
+        if self._constants.measures_output:
             self.handover.crash(dgs)
 
     def checkpoint(self) -> list[Floats]:
@@ -124,7 +123,7 @@ class DG(State):
 
     def _step(self, readings: Readings, active: Flags | None) -> None:
         before = None if active is None or active.all() else self._snapshot()
-        fleet, load = self._allow_for_output(readings) if self._watches_output else readings[:2]
+        fleet, load = self._allow_for_output(readings) if self._constants.measures_output else readings[:2]
         self.limits = fleet
         tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
         heard: Any = self.heard

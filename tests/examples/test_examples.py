@@ -23,6 +23,7 @@ ANSWERS = {
     "recorded_link": lambda r: edge(r, "DG1", "DG2")["loss"] == pytest.approx(4 / 14, abs=0.01),
     "partition": lambda r: by_tick(r.trace, "setpoint")[449, 3:].sum() == pytest.approx(32 + 30, abs=0.1),
     "unit_lost": lambda r: r.frequency_final_hz == pytest.approx(60, abs=0.005),
+    "site": lambda r: r.setpoints["DG1"] == 0 and r.tie["power"] == pytest.approx(2, abs=0.001),
     "broker_outage": lambda r: r.events[-1]["settling_s"] > 0,
     "restart": lambda r: np.ptp(by_tick(r.trace, "setpoint")[149:], axis=0).max() < 1e-6,
     "overload": lambda r: r.totals["unserved"] > 2.4 * 3 / 3600,

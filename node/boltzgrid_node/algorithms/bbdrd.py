@@ -138,7 +138,10 @@ class Bbdrd(Algorithm):
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.
-        crossing_ticks = self.edges.sum(self.link.delay + self.link.wait) * self._hops_per_end
+        age = self.link.delay + self.link.wait
+        if self.constants.measures_output:  # A tie corrects alone, and a dead neighbour must not slow it.
+            age[self.deaf] = 1.0
+        crossing_ticks = self.edges.sum(age) * self._hops_per_end
         withheld = self.cannot_move(now, setpoint) * (1 - 1 / np.maximum(crossing_ticks, 1.0))
         # At a clamp nothing can ring, so the way back is open.
         short, over = self.out_of_reach()

@@ -83,6 +83,7 @@ class Constants:
         self.tie_gain = self._column("tie_gain")
         #: The ticks from a new set-point until meters show it; NaN where every unit is known to follow.
         self.response_ticks = self._column("response_ticks")
+        self.measures_output = not np.isnan(self.response_ticks).any()
         #: The lowest ramp limit of any unit, in power per second; NaN if none has one.
         self.slowest_ramp = self._column("slowest_ramp")
 

@@ -46,7 +46,7 @@ class Duty:
 
     def reconfigure(self, config: StandaloneConfig, setpoint: float) -> None:
         self._config = config
-        self._handed_over &= config.maintenance
+        self._handed_over = config.maintenance and (self._handed_over or config.tie)
         if self._handed_over:
             return
         self._move(setpoint, self._resting() if config.maintenance else (config.p_min, config.p_max))

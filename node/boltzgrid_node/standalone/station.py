@@ -207,6 +207,8 @@ class Station:
             self._fault = self._device.fault or "no recent measurement"
             return Sensed((self.setpoint if config.tie else self._device.assumed_output() / watts,) * 2, load)
         self._fault = None
+        if config.tie and not self._duty.commands:  # Its meter may read anything while it is worked on.
+            return Sensed((self.setpoint,) * 2, load, measured.output and measured.output / watts)
         if self._tie is not None:
             imported = measured.output / watts if measured.connected and measured.output is not None else None
             asked = load + self._dg.secondary.integral.item() - self.setpoint

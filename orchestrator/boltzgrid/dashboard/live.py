@@ -142,6 +142,8 @@ class SessionView:
             "Demand": self._power(stretch.conditions.load.sum()),
             "Generation": self._power(scores.generation[-1, 0]),
         }
+        if (tie := self._session.layout.scenarios[0].tie) is not None:
+            facts["Import"] = self._power(stretch.power[-1, tie])
         if self._plant is not None:
             facts["Frequency"] = f"{self._plant.frequency_hz + stretch.error_hz[-1, 0]:.3f} Hz"
         return facts

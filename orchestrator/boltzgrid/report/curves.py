@@ -52,13 +52,14 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
     events = [round(event["at_s"] / tick_s) for event in summary["events"]]
     has_tau = bool(result.scenario.controller.schedule)
     columns = [name for name in PER_DG if has_tau or name not in _ONLY_WITH_TAU]
-    pieces = read_ticks(result, [*columns, "load", "distance", "frequency_hz"])
+    tie = result.scenario.tie
+    pieces = read_ticks(result, [*columns, "load", "distance", "frequency_hz", *["power"] * (tie is not None)])
     first = next(pieces)
 
     buckets = min(max(CANDIDATE_POINTS // (2 * size * len(PER_DG)), FEWEST_BUCKETS), MOST_BUCKETS)
     grid_starts, dg_starts = bucket_starts(ticks, MOST_BUCKETS, events), bucket_starts(ticks, buckets, events)
     per_dg = {name: Envelope(dg_starts, size) for name in columns if name in first}
-    grid_names = list(_whole_grid({name: values[:1] for name, values in first.items()}, capacity))
+    grid_names = list(_whole_grid({name: values[:1] for name, values in first.items()}, capacity, tie))
     whole_grid = Envelope(grid_starts, len(grid_names))
 
     def lines(envelope: Envelope) -> Lines:
@@ -74,7 +75,7 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
         tick, taking_in = 0, threads.submit(lambda: None)
         # The next piece is read while the last one is taken in.
         for piece in itertools.chain([first], pieces):
-            whole_grid.add(tick, np.column_stack(list(_whole_grid(piece, capacity).values())))
+            whole_grid.add(tick, np.column_stack(list(_whole_grid(piece, capacity, tie).values())))
             taking_in.result()
             taking_in = threads.submit(take_in, tick, piece)
             tick += len(piece["load"])
@@ -88,7 +89,7 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def _whole_grid(piece: dict[str, Floats], capacity: float) -> dict[str, Floats]:
+def _whole_grid(piece: dict[str, Floats], capacity: float, tie: int | None) -> dict[str, Floats]:
     setpoint = piece["setpoint"]
     demand, generation = piece["load"].sum(axis=1), setpoint.sum(axis=1)
     percent = 100 / np.maximum(np.abs(demand), TOLERANCE * capacity)
@@ -101,4 +102,6 @@ def _whole_grid(piece: dict[str, Floats], capacity: float) -> dict[str, Floats]:
     for target in ("equilibrium", "optimum"):
         if target in piece:
             series[f"to_{target}"] = percent * np.abs(setpoint - piece[target]).sum(axis=1)
+    if tie is not None:
+        series |= {"tie": piece["power"][:, tie], "tie_setpoint": setpoint[:, tie]}
     return series | ({"frequency": piece["frequency_hz"][:, 0]} if "frequency_hz" in piece else {})

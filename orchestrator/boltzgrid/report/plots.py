@@ -117,6 +117,12 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
         "The sum of the set-points, and of the loads.",
         data=grid("generation", "generation") + grid("demand", "demand", "dash"),
     )
+    add(
+        "The tie",
+        f"import ({unit})",
+        "It carries whatever the other DGs leave over. Its set-point keeps to its limits.",
+        data=grid("tie", "carried") + grid("tie_setpoint", "set-point", "dash"),
+    )
     add("Frequency", "frequency (Hz)", "The frequency of the bus.", data=grid("frequency"))
     for key, caption in _TERMS.items():
         # For an algorithm that ignores τ, exploration is zero throughout.

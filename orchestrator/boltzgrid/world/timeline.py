@@ -61,12 +61,14 @@ class Conditions:
 
     @cached_property
     def closed_ties(self) -> Flags:
-        return self._layout.ties & ~self.tripped
+        return np.where(self.tripped, False, self._layout.ties)
 
     @cached_property
     def connected(self) -> Flags:
         """The grids that are tied to a larger one."""
-        return np.isin(np.arange(len(self.demand)), self._layout.grid[self.closed_ties])
+        connected = np.zeros(len(self.demand), bool)
+        connected[self._layout.grid[self.closed_ties]] = True
+        return connected
 
     def with_leftover(self, power: Floats) -> Floats:
         """`power`, with a closed tie carrying what the others leave of the demand."""
