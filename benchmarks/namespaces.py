@@ -31,7 +31,9 @@ class IsolatedGrid:
         self._names, hub, watts = scenario.names, self._hub, WATTS_PER[scenario.unit]
         device = SunSpecConfig(host="127.0.0.1", port=5020, meter_position="load", meter_sign="import")
         devices = dict.fromkeys(scenario.names, device)
-        files = write_field_deployment(scenario, folder, BROKER, devices=devices, status_s=0.25)
+        files = write_field_deployment(
+            scenario, folder, BROKER, devices=devices, status_s=0.25, open_loop=True
+        )
         self._add_namespace(hub)
         _ip(f"-n {hub} link add lan up type bridge")
         _ip(f"-n {hub} address add {BROKER}/24 dev lan")

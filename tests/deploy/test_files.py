@@ -136,7 +136,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, arguments, wo
 
 def test_a_field_deployment_comes_only_on_request_and_is_for_its_brokers_name(paper, tmp_path):
     assert [*paper.glob("field"), *paper.rglob("*.pem"), *paper.rglob("*.key")] == []
-    summary_of("deploy", "--field", "broker.example", "--out", tmp_path)
+    summary_of("deploy", "--field", "broker.example", "--open-loop", "--out", tmp_path)
     assert (tmp_path / "docker-compose.yml").read_text() == (paper / "docker-compose.yml").read_text()
     assert "/field/" in (tmp_path / ".gitignore").read_text().split()
     field = tmp_path / "field"

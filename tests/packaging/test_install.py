@@ -85,7 +85,7 @@ def test_the_node_alone_is_under_100_mb_and_runs_with_a_finite_tau(node_alone, s
 
 def test_the_node_alone_loads_a_plugin_and_exits_as_boltzgrid_node_does(node_alone, tmp_path):
     plugin = "--plugin", ROOT / "examples/price_flows.py", "--set", "controller.algorithm=price-flows"
-    summary_of("deploy", *plugin, "--field", "localhost", "--out", tmp_path)
+    summary_of("deploy", *plugin, "--field", "localhost", "--open-loop", "--out", tmp_path)
     config = tmp_path / "field/nodes/DG1/node.toml"
     for status, words, arguments in [
         (0, "is a valid config for 'DG1'", [config, "--check"]),

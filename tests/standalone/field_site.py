@@ -24,7 +24,9 @@ class Site:
     def deploy(self, text=THREE_UNITS):
         (self.folder / "g.toml").write_text(text)
         scenario = Scenario.load(self.folder / "g.toml")
-        self.files = write_field_deployment(scenario, self.folder / "field", port=free_port(), status_s=0.2)
+        self.files = write_field_deployment(
+            scenario, self.folder / "field", port=free_port(), status_s=0.2, open_loop=True
+        )
         return self
 
     def use(self, field):

@@ -31,7 +31,7 @@ SECRET = "hunter2"
     ],
 )
 def test_a_refusal_gives_the_remedy_and_not_the_value(tmp_path, key, value, message):
-    path = write_field_deployment(paper(), tmp_path).nodes["DG1"]
+    path = write_field_deployment(paper(), tmp_path, open_loop=True).nodes["DG1"]
     path.write_text(tomli_w.dumps(with_overrides(tomllib.loads(path.read_text()), {key: value})))
     with pytest.raises(ValueError) as refusal:
         load_node(path)

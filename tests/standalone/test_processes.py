@@ -21,7 +21,7 @@ def test_a_deployed_plugin_runs_with_a_password_from_the_environment_and_nodes_s
     (site.folder / "g.toml").write_text(THREE_UNITS)
     plugin = shutil.copy(ROOT / "examples/price_flows.py", site.folder)
     algorithm = ["--plugin", plugin, "--set", "controller.algorithm=price-flows"]
-    field = ["--field", "localhost", "--field-port", free_port(), "--out", site.folder / "out"]
+    field = ["--field", "localhost", "--open-loop", "--field-port", free_port(), "--out", site.folder / "out"]
     site.use(Path(summary_of("deploy", site.folder / "g.toml", *algorithm, *field)["field"]))
     Path(plugin).unlink()
     config, file = site.files.nodes["A"], site.files.nodes["A"].with_name("password")

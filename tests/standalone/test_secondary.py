@@ -30,7 +30,7 @@ def test_secondary_control_is_off_unless_asked_for_and_settles_on_a_slow_device(
     scenario = Scenario(
         unit="kW", tick_ms=100, generators=[{"name": "A", "p_max": 10, "load": 2, "cost": {"c2": 1}}]
     )
-    path = write_field_deployment(scenario, tmp_path).nodes["A"]
+    path = write_field_deployment(scenario, tmp_path, open_loop=True).nodes["A"]
     without = load_node(path)
     path.write_text(path.read_text() + table)
     station = Station(load_node(path), device := SlowIsland(), tmp_path / "checkpoint")

@@ -36,7 +36,7 @@ class Meter:
 
 class Grid:
     def __init__(self, folder):
-        self.paths = write_field_deployment(paper(), folder).nodes
+        self.paths = write_field_deployment(paper(), folder, open_loop=True).nodes
         self.configs = {name: load_node(path) for name, path in self.paths.items()}
         self.meters = {name: Meter() for name in self.paths}
         self.stations = {n: Station(c, self.meters[n], folder / n) for n, c in self.configs.items()}
@@ -77,7 +77,9 @@ def test_it_starts_from_the_output_and_neighbours_take_over_from_a_dead_device(g
 
 def test_a_battery_that_is_off_the_grid_is_not_counted_on_to_charge(tmp_path):
     battery = {"name": "A", "p_min": -5, "p_max": 10, "load": 2, "cost": {"c2": 1}}
-    path = write_field_deployment(Scenario(unit="kW", generators=[battery]), tmp_path).nodes["A"]
+    path = write_field_deployment(Scenario(unit="kW", generators=[battery]), tmp_path, open_loop=True).nodes[
+        "A"
+    ]
     station = Station(load_node(path), meter := Meter(), tmp_path / "checkpoint")
     for connected, watts in ((True, -2000), (False, 0)):
         meter.reading = Measurement(-2000, available=0, connected=connected)

@@ -20,7 +20,7 @@ TOPIC = "boltzgrid/paper/status/DG1"
 
 class Bench:
     def __init__(self, folder):
-        files = write_field_deployment(paper(), folder)
+        files = write_field_deployment(paper(), folder, open_loop=True)
         node, observer = load_node(files.nodes["DG1"]), load_observer(files.observer)
         (station := Station(node, device_for(node.device), folder / "checkpoint")).tick()
         self.genuine = json.loads(station.status(0, 0).encode())

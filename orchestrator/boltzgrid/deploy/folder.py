@@ -1,6 +1,7 @@
 """What `boltzgrid deploy` writes."""
 
 from pathlib import Path
+from typing import Any
 
 from boltzgrid.deploy.compose import compose_text
 from boltzgrid.deploy.image import write_build_context
@@ -28,14 +29,24 @@ _FIELD_README = """
 Copy each host's folder into `/etc/boltzgrid/` there, and enable the systemd unit in it. To follow the grid:
 
     boltzgrid watch field/observer/observer.toml
+
+To add or remove a DG, or to replace a password, keep this folder and see `boltzgrid site --help`.
 """
 FIELD = "field"
 
 
 def write_deployment(
-    scenario: Scenario, folder: Path, site: Site, until_stopped: bool, field: Address | None
+    scenario: Scenario,
+    folder: Path,
+    site: Site,
+    until_stopped: bool,
+    field: Address | None,
+    **field_options: Any,
 ) -> None:
-    """`site` is for the services without containers, and `field` the broker of a field deployment, if any."""
+    """`site` is for the services without containers, and `field` the broker of a field deployment, if any.
+
+    `field_options` are keywords of `write_field_deployment`.
+    """
     check_deployable(scenario)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,7 +57,7 @@ def write_deployment(
     files = {"README.md": _README.encode(), ".gitignore": b"/runs/\n/services/\n"}
     # The field comes first: it may refuse the scenario, and the folder then stays empty.
     if field is not None:
-        write_field_deployment(scenario, folder / FIELD, *field)
+        write_field_deployment(scenario, folder / FIELD, *field, **field_options)
         files["README.md"] += _FIELD_README.encode()
         files[".gitignore"] += f"/{FIELD}/\n".encode()
     if scenario.name in BUILT_IN and scenario == Scenario.load(scenario.name):

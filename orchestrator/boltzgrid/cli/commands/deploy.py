@@ -63,22 +63,36 @@ def configure(parser: ArgumentParser) -> None:
         help="also write field/, with certificates and systemd units, for a broker at this name or address",
     )
     group.add_argument("--field-port", type=int, metavar="N", help=f"that broker's (default: {TLS_PORT})")
+    group.add_argument(
+        "--open-loop",
+        action="store_true",
+        help="run with no correction of the balance, from a tie's meter or from the frequency",
+    )
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     if arguments.field_port is not None and arguments.field is None:
         raise InputError("--field-port: is the field broker's; add --field HOST")
+    if arguments.open_loop and arguments.field is None:
+        raise InputError("--open-loop: is for a field deployment; add --field HOST")
     scenario = options.scenario_of(arguments)
     from boltzgrid.deploy.folder import FIELD, write_deployment
     from boltzgrid.deploy.services import all_services
+    from boltzgrid.field.node_config import holding_units
 
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
     field = None if arguments.field is None else (arguments.field, port)
-    write_deployment(scenario, arguments.out, site_of(arguments), not options.sets_duration(arguments), field)
+    site, until_stopped = site_of(arguments), not options.sets_duration(arguments)
+    write_deployment(scenario, arguments.out, site, until_stopped, field, open_loop=arguments.open_loop)
     print(f"Wrote {arguments.out}. In that folder: docker compose up")
     field_folder = field and str(arguments.out / FIELD)
     if field_folder:
-        print(f"{field_folder} has a folder for each host. Events, links and plant play no part there.")
+        print(f"{field_folder} has a folder for each host. Events and links play no part there.")
+        if holding := holding_units(scenario):
+            print(
+                f"These units will hold their output if their node dies: {', '.join(holding)}. "
+                "To have one go to a safe output, give it a fallback in the scenario."
+            )
     else:
         print("For DGs on their own hosts, with certificates and systemd units, add --field HOST.")
     return {"folder": str(arguments.out), "services": all_services(scenario), "field": field_folder}
