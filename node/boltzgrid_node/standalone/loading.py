@@ -17,6 +17,8 @@ from boltzgrid_node.wire.login import tls_context
 from boltzgrid_node.wire.topics import topic_level
 
 MAX_FILE_BYTES = 2**20
+#: The user name of an observer whose config gives none.
+OBSERVER = "observer"
 _Model = TypeVar("_Model", bound=Settings)
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def load_node(path: Path) -> StandaloneConfig:
     """Files that the config names are relative to its own folder."""
-    config = _parse(StandaloneConfig, path)
+    config = parse_config(StandaloneConfig, path)
     plugin = config.plugin and path.parent / config.plugin.expanduser()
     try:
         find_algorithm("bbdrd", plugin)
@@ -36,16 +38,22 @@ def load_node(path: Path) -> StandaloneConfig:
         raise ValueError(
             f"{path}: tuning.parameters.{min(unknown)}: {config.algorithm} has none such; remove it"
         )
-    login = _complete(config.broker, path, topic_level(config.name))
+    login = _complete(config.broker, path, topic_level(config.name), _client_id(config.grid, config.name))
     return config.model_copy(update={"plugin": plugin, "broker": login})
 
 
 def load_observer(path: Path) -> ObserverConfig:
-    config = _parse(ObserverConfig, path)
-    return config.model_copy(update={"broker": _complete(config.broker, path, "observer")})
+    config = parse_config(ObserverConfig, path)
+    client_id = _client_id(config.grid, "watch", config.broker.username or OBSERVER)
+    return config.model_copy(update={"broker": _complete(config.broker, path, OBSERVER, client_id)})
 
 
-def _complete(login: FieldLogin, path: Path, default_user: str) -> FieldLogin:
+def _client_id(*names: str) -> str:
+    """A broker evicts whoever has the same id. No encoded name holds a colon, so other names give another."""
+    return ":".join(map(topic_level, names))
+
+
+def _complete(login: FieldLogin, path: Path, default_user: str, default_id: str) -> FieldLogin:
     password = os.environ.get(PASSWORD_VARIABLE) or None
     if login.password_file is not None:
         password = _read_password(path.parent / login.password_file.expanduser(), path)
@@ -54,7 +62,7 @@ def _complete(login: FieldLogin, path: Path, default_user: str) -> FieldLogin:
         update={
             "username": username,
             "password": password,
-            "client_id": login.client_id or username or default_user,
+            "client_id": login.client_id or default_id,
             "ca_file": login.ca_file and path.parent / login.ca_file.expanduser(),
         }
     )
@@ -94,7 +102,8 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _parse(model: type[_Model], path: Path) -> _Model:
+def parse_config(model: type[_Model], path: Path) -> _Model:
+    """The file alone, without those that it names."""
     try:
         tables = tomllib.loads(_read_text(path))
         if "generators" in tables:
