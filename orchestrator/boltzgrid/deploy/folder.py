@@ -7,7 +7,7 @@ from boltzgrid.deploy.compose import compose_text
 from boltzgrid.deploy.image import write_build_context
 from boltzgrid.deploy.services import Address, Site, check_deployable, write_services
 from boltzgrid.errors import InputError
-from boltzgrid.field import write_field_deployment
+from boltzgrid.field import FIELD, write_field_deployment
 from boltzgrid.record.folder import SCENARIO
 from boltzgrid.scenario.loading import BUILT_IN
 from boltzgrid.scenario.schema import Scenario
@@ -32,7 +32,6 @@ Copy each host's folder into `/etc/boltzgrid/` there, and enable the systemd uni
 
 To add or remove a DG, or to replace a password, keep this folder and see `boltzgrid site --help`.
 """
-FIELD = "field"
 
 
 def write_deployment(

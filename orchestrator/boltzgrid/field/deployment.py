@@ -16,7 +16,7 @@ from boltzgrid.field.closed_loop import secondary_table
 from boltzgrid.field.names import folder_name, unused
 from boltzgrid.field.node_config import DeviceConfig, node_text, simulated_device
 from boltzgrid.field.tuning import field_tuning
-from boltzgrid.field.units import broker_unit, node_unit
+from boltzgrid.field.units import broker_unit, node_unit, unit_file
 from boltzgrid.plugins.loading import tried_algorithm
 from boltzgrid.provision import GridProvision
 from boltzgrid.scenario.schema import Scenario
@@ -26,6 +26,7 @@ from boltzgrid_broker.access import Account, new_password
 from boltzgrid_broker.launch import write_secrets
 from boltzgrid_node.explain import first_finding
 from boltzgrid_node.standalone.config import WATTS_PER, FieldLogin
+from boltzgrid_node.standalone.loading import OBSERVER
 from boltzgrid_node.wire.topics import topic_level
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -85,7 +86,7 @@ def write_field_deployment(
             raise InputError(f"{folder / part}: exists, and its secrets may be in use; choose another folder")
 
     certificates, accounts = issue_certificates(host), dg_accounts(provision.grid, provision.neighbours)
-    username = unused("observer", {own.username.lower() for own, *_ in accounts.values()})
+    username = unused(OBSERVER, {own.username.lower() for own, *_ in accounts.values()})
     observer = Account(username, new_password(), (f"boltzgrid/{topic_level(provision.grid)}/#",), writes=())
 
     def client_files(account: Account) -> dict[str, str]:
@@ -98,7 +99,7 @@ def write_field_deployment(
         files = {"node.toml": text, **client_files(accounts[name][0])}
         if provision.plugin:
             files["plugin.py"] = provision.plugin.code.decode()
-        files[f"boltzgrid-{stem}.service"] = node_unit(stem, files)
+        files[unit_file(stem)] = node_unit(stem)
         nodes[name] = write_secrets(folder / "nodes" / stem, files)
 
     watching = {
@@ -138,4 +139,4 @@ def _broker_files(
     # The configuration ends in its listener's section, which then speaks nothing but TLS 1.2 or later.
     files[mosquitto.CONFIG] += "certfile broker.pem\nkeyfile broker.key\ntls_version tlsv1.2\n"
     files |= {"broker.pem": certificates.broker, "broker.key": certificates.broker_key}
-    return files | {"boltzgrid-broker.service": broker_unit(files)}
+    return files | {unit_file("broker"): broker_unit()}

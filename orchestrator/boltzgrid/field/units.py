@@ -1,41 +1,71 @@
-"""systemd units. Each runs as a user of its own, to whom systemd hands the files of one root-only folder."""
+"""systemd units. Each runs as a user of its own, who gets a private copy of one root-only folder.
 
-from collections.abc import Iterable
+LoadCredential makes such a copy too, but only at the start, so a reload would see the old files.
+"""
 
 INSTALL_FOLDER = "/etc/boltzgrid"
 #: The broker has two for each edge, and one for each DG.
 _MANY_CONNECTIONS = "LimitNOFILE=524288"
 
 
-def node_unit(stem: str, files: Iterable[str]) -> str:
+def unit_file(stem: str) -> str:
+    return f"boltzgrid-{stem}.service"
+
+
+def can_reload(unit: str) -> bool:
+    """Those of earlier releases cannot."""
+    return "ExecReload=" in unit
+
+
+def node_unit(stem: str) -> str:
+    node = f"/usr/bin/env boltzgrid-node {_private_copy(stem)}/node.toml"
     return _unit(
         f"boltzgrid node {stem}",
         stem,
-        files,
-        "ExecStart=/usr/bin/env boltzgrid-node ${CREDENTIALS_DIRECTORY}/node.toml"
-        " --checkpoint ${RUNTIME_DIRECTORY}/checkpoint",
+        # So that a broker on the same host outlasts the handover when the host shuts down.
+        f"network.target {unit_file('broker')}",
+        f"ExecStart={node} --checkpoint ${{RUNTIME_DIRECTORY}}/checkpoint",
+        "# A bad config makes the reload fail, and the node runs on as it was.",
+        f"ExecReload={node} --check",
         "# The checkpoint is written at every tick, so it is kept in memory and spares the flash.",
-        f"RuntimeDirectory=boltzgrid-{stem}",
         "RuntimeDirectoryPreserve=yes",
+        "# A node hands its power over before it ends, which may take 70 s.",
+        "TimeoutStopSec=90",
     )
 
 
-def broker_unit(files: Iterable[str]) -> str:
-    command = "ExecStart=/usr/bin/env --chdir=${CREDENTIALS_DIRECTORY} mosquitto -c mosquitto.conf"
-    return _unit("boltzgrid broker", "broker", files, command, _MANY_CONNECTIONS)
+def broker_unit() -> str:
+    command = f"ExecStart=/usr/bin/env --chdir={_private_copy('broker')} mosquitto -c mosquitto.conf"
+    return _unit("boltzgrid broker", "broker", "network.target", command, _MANY_CONNECTIONS)
 
 
-def _unit(description: str, stem: str, files: Iterable[str], *service: str) -> str:
+def _private_copy(stem: str) -> str:
+    """It is outside the runtime directory, where the service could lay a link for root to write through."""
+    return f"/run/boltzgrid-{stem}.files"
+
+
+def _unit(description: str, stem: str, after: str, *service: str) -> str:
+    copy = _private_copy(stem)
+    # systemd gives the runtime directory to the service's user, whose number is not known before.
+    refresh = [
+        f"+/usr/bin/env cp -RLT {INSTALL_FOLDER}/{stem} {copy}",
+        f"+/usr/bin/env chown -R --reference=/run/boltzgrid-{stem} {copy}",
+    ]
     lines = [
         "[Unit]",
         f"Description={description}",
-        "After=network.target",
+        f"After={after}",
         "StartLimitIntervalSec=0",
         "",
         "[Service]",
-        "Environment=PATH=/opt/boltzgrid/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
-        *(f"LoadCredential={file}:{INSTALL_FOLDER}/{stem}/{file}" for file in files),
+        "Environment=PATH=/opt/boltzgrid/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/bin",
+        f"RuntimeDirectory=boltzgrid-{stem}",
+        "# Root copies the files at each start and reload, and only the service's user can read the copy.",
+        f"ExecStartPre=+/usr/bin/env install -d -m 0700 {copy}",
+        *(f"{when}={command}" for when in ("ExecStartPre", "ExecReload") for command in refresh),
         *service,
+        "ExecReload=/usr/bin/env kill -HUP $MAINPID",
+        f"ExecStopPost=+/usr/bin/env rm -rf {copy}",
         "Restart=always",
         "RestartSec=2",
         "DynamicUser=yes",

@@ -76,8 +76,9 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     if arguments.open_loop and arguments.field is None:
         raise InputError("--open-loop: is for a field deployment; add --field HOST")
     scenario = options.scenario_of(arguments)
-    from boltzgrid.deploy.folder import FIELD, write_deployment
+    from boltzgrid.deploy.folder import write_deployment
     from boltzgrid.deploy.services import all_services
+    from boltzgrid.field import FIELD
     from boltzgrid.field.node_config import holding_units
 
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
