@@ -58,7 +58,6 @@ def test_a_reload_changes_the_rights_of_clients_that_stay_connected(bench, tmp_p
     broker = bench.mosquitto(files.broker)
     observer = bench.client(load_observer(files.observer).broker).subscribe("boltzgrid/g/#")
     b, c = bench.client(login_of(tmp_path, "B")), bench.client(login_of(tmp_path, "C"))
-    limit = int(re.search(r"max_packet_size (\d+)", files.broker.read_text())[1])
 
     remove_dg(tmp_path, "C")
     for name in "DE":
@@ -69,10 +68,19 @@ def test_a_reload_changes_the_rights_of_clients_that_stay_connected(bench, tmp_p
     b.paho.publish(edge_topic("g", "B", "C"), b"no longer allowed")
     passes(b, observer, edge_topic("g", "B", "D"), b"now allowed")
     assert observer.heard == [b"now allowed"]
-    # With a third neighbour, its status may be longer than the broker allowed before.
-    passes(b, observer, status_topic("g", "B"), b"x" * (limit + 100))
     d = bench.client(login_of(tmp_path, "D", "B")).subscribe(edge_topic("g", "B", "D"))
     passes(bench.client(login_of(tmp_path, "B", "D")), d, edge_topic("g", "B", "D"), b"on its own account")
+
+
+def test_the_broker_restarts_only_for_a_status_that_could_outgrow_its_limit(bench, tmp_path):
+    files = write_field_deployment(line("AB"), tmp_path, port=free_port())
+    limit = int(re.search(r"max_packet_size (\d+)", files.broker.read_text())[1])
+    steps = [step for name in "CDEFGH" for step in add_dg(tmp_path, name, line(["B", name])).steps]
+    actions = [step.action for step in steps if step.role == "broker" and step.action != "copy"]
+    assert actions == [*["reload"] * 5, "restart"]
+    bench.mosquitto(files.broker)
+    b = bench.client(login_of(tmp_path, "B")).subscribe(status_topic("g", "B"))
+    passes(b, b, status_topic("g", "B"), b"x" * (limit + 100))
 
 
 def test_two_sites_with_the_same_names_share_a_broker(bench, tmp_path):

@@ -12,6 +12,9 @@ from boltzgrid_broker.passwords import hash_password
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.wire.topics import topic_level
 
+#: Its topic, its readings and its faults. A new deployment leaves twice as much.
+_REST_OF_A_STATUS = MAX_PACKET_BYTES // 2
+
 
 class SiteBroker:
     def __init__(self, site: SiteFolder) -> None:
@@ -52,9 +55,18 @@ class SiteBroker:
         for username in before:
             self._files.remove(username)
         self._write()
-        largest = MAX_PACKET_BYTES + max(status_bytes(neighbours[name], costs[name]) for name in neighbours)
-        config = site.broker / mosquitto.CONFIG
-        site.write(config, mosquitto.allowing_packets(site.read(config), largest))
+        self._allow_statuses(max(status_bytes(neighbours[name], costs[name]) for name in neighbours))
+
+    def _allow_statuses(self, size: int) -> None:
+        """Mosquitto reads its limit on packets only at its start, so the limit stays for as long as it can."""
+        site, path = self._site, self._site.broker / mosquitto.CONFIG
+        if mosquitto.allowing_packets(config := site.read(path), _REST_OF_A_STATUS + size) != config:
+            site.write(path, mosquitto.allowing_packets(config, MAX_PACKET_BYTES + size))
+            site.broker_action = "restart"
+            site.notes.append(
+                "A status may now be longer than the broker allows, and only a restart raises that limit. "
+                "The nodes hold their flows until they have reconnected."
+            )
 
     def _hash_of(self, username: str) -> str:
         if (password_hash := self._files.hash_of(username)) is None:

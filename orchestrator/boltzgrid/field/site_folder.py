@@ -41,6 +41,7 @@ class SiteFolder:
         self.paths: dict[str, Path] = {}
         self.nodes: dict[str, StandaloneConfig] = {}
         self.notes: list[str] = []
+        self.broker_action: Action = "reload"
         self._contents: dict[Path, bytes] = {}
         try:
             self.observer = parse_config(ObserverConfig, self.observer_path)
@@ -105,7 +106,7 @@ class SiteFolder:
         return [Step(action, "node", self.paths[name].parent, name) for name in names]
 
     def reload_broker(self) -> Step:
-        return Step("reload", "broker", self.broker)
+        return Step(self.broker_action, "broker", self.broker)
 
     def restart_observer(self) -> Step:
         return Step("restart", "observer", self.observer_path.parent)
@@ -121,7 +122,7 @@ class SiteFolder:
     def _with_present_unit(self, step: Step) -> Step:
         """A host that an earlier release set up cannot reload, and needs one restart."""
         path = step.folder / unit_file(step.folder.name)
-        if step.action != "reload" or not path.exists() or can_reload(old := self.read(path)):
+        if step.action == "start" or not path.exists() or can_reload(old := self.read(path)):
             return step
         self.write(path.with_suffix(".old"), old)
         self.write(path, broker_unit() if step.role == "broker" else node_unit(step.folder.name))
