@@ -157,7 +157,7 @@ class DG(State):
             derating.forget(~self.started)
             handover.start(~self.started, np.where(closed, output, np.nan))
         commanded = np.where(self._ties | ~self.started, np.nan, self.setpoint)
-        fleet, cut = derating.step(readings.fleet, commanded, output)
+        cut = derating.step(readings.fleet, commanded, output)
         # A closed loop is already making up for the unit, and an open one must make up for the probe too.
         secondary.integral = secondary.integral + closed * cut
         load = readings.load + ~closed * derating.probe
@@ -168,7 +168,7 @@ class DG(State):
             share = handover.join(self.age, heard, own_flow, self.heard[self.format.flow_row])
             secondary.integral = np.where(np.isnan(share), secondary.integral, share - load)
         short, over = self.algorithm.out_of_reach() if self.started.any() else (self.started,) * 2
-        return handover.step(fleet, np.array([over, short]) & self.started), load
+        return handover.step(readings.fleet, derating.limits, np.array([over, short]) & self.started), load
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

@@ -12,13 +12,13 @@ from random_grids import random_grid, random_storm
 from support import PAPER_EQUILIBRIUM, by_tick, paper, setpoints
 
 
-@pytest.mark.parametrize("first_seed", [0, 1], ids=["ideal bus", "plant"])
+@pytest.mark.parametrize("first_seed", range(4), ids=["ideal bus", "plant", "tie", "site with a plant"])
 def test_promises_1_to_4_hold_under_random_fault_schedules(first_seed):
-    assert run_trials([Trial(seed) for seed in range(first_seed, 60, 2)]) == {}
+    assert run_trials([Trial(seed) for seed in range(first_seed, 60, 4)]) == {}
 
 
 def test_promises_1_and_2_hold_under_random_ramp_limits():
-    trials = [Trial(seed, ramps=True) for seed in range(12)]
+    trials = [Trial(seed, ramps=True) for seed in range(24) if seed % 4 < 2]
     assert min((trial.scenario.ramps / trial.scenario.fleet.ratings).min() for trial in trials) < 0.0021
     assert run_trials(trials) == {}
 

@@ -164,6 +164,8 @@ class Bbdrd(Algorithm):
         self.flow = np.where(now.fresh & (self.new | (they_are_deaf != 0)), -their_flow, self.flow)
         self.agreed = np.where(now.fresh, 0.5 * (self.flow - their_flow), self.agreed)
         self.flow = np.where(self.deaf, self.agreed, self.flow)
+        if self.constants.measures_output:
+            self._adopt_price(now.fresh & self.new & now.fleet.fixed[self.edges.owner], their_fitness)
         self.new = self.new & ~now.fresh
         self.waiting = (self.edges.sum(self.new) > 0) & (now.age <= PATIENCE_TICKS)
         self.held |= self.waiting[self.edges.owner]
@@ -173,6 +175,13 @@ class Bbdrd(Algorithm):
         self.impedance.nominal = self.rho_nominal  # A restart may have restored these two.
         self.impedance.set_exponent(self.rho_exponent)
         return their_fitness, their_flow
+
+    def _adopt_price(self, ends: Flags, their_fitness: Floats) -> None:
+        """A DG that joins at a fixed power has no price of its own, and another would jolt its neighbours."""
+        self.edge_fitness = np.where(ends, their_fitness, self.edge_fitness)
+        count = self.edges.sum(ends)
+        mean = self.edges.sum(np.where(ends, their_fitness, 0.0)) / np.maximum(count, 1.0)
+        self.effective_fitness = np.where(count > 0, mean, self.effective_fitness)
 
     def _take_in(self, now: Inputs, their_fitness: Floats, their_flow: Floats, calm: bool) -> Floats:
         """Let fresh messages tune ρ and move the wave variable w, which is returned."""

@@ -30,14 +30,17 @@ class Derating(State):
         self.stopped_at, self.reached = np.full((2, 2, len(ramps)), np.inf)
         #: For how many ticks it has been short of its set-point, and its output when that began.
         self.waited, self.waited_at = np.zeros((2, 2, len(ramps)))
+        #: The least and the most power that it may be asked for.
+        self.limits = _OUTWARDS * self.reached
         #: What its set-point asks for only as a probe, and whether it asks for any.
         self.probe, self.active = np.zeros(len(ramps)), np.zeros(len(ramps), bool)
 
     def forget(self, dgs: Flags) -> None:
         self.stopped_at, self.reached = np.where(dgs, np.inf, [self.stopped_at, self.reached])
+        self.limits = np.where(dgs, _OUTWARDS * np.inf, self.limits)
 
-    def step(self, fleet: Fleet, setpoint: Floats, output: Floats) -> tuple[Fleet, Floats | float]:
-        """The fleet within the limits that were found, and by how much a new one moves the set-point.
+    def step(self, fleet: Fleet, setpoint: Floats, output: Floats) -> Floats | float:
+        """Update `limits`, and return by how much a new one moves the set-point.
 
         `output` is NaN where it is not known.
         """
@@ -50,7 +53,7 @@ class Derating(State):
         found = self.waited >= self._patience
         if not (found.any() or (self.reached < np.inf).any()):
             self.probe, self.active = np.zeros(len(size)), np.zeros(len(size), bool)
-            return fleet, 0.0
+            return 0.0
 
         self.waited = self.waited * ~found
         stopped_at = np.where(found, made, self.stopped_at)
@@ -62,5 +65,5 @@ class Derating(State):
         self.stopped_at, self.reached = np.where(derated, [stopped_at, reached], np.inf)
         self.probe = (_OUTWARDS * np.minimum(np.fmax(asked - self.reached, 0.0), margin)).sum(axis=0)
         self.active = self.probe != 0
-        narrow = fleet.narrowed(*fleet.clip(_OUTWARDS * limits))
-        return narrow, np.where(found.any(axis=0), narrow.clip(setpoint) - setpoint, 0.0)
+        self.limits = _OUTWARDS * np.where(derated, limits, np.inf)
+        return np.where(found.any(axis=0), fleet.clip(np.clip(setpoint, *self.limits)) - setpoint, 0.0)

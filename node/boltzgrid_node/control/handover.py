@@ -34,6 +34,7 @@ class Handover(State):
         self._per_tick = np.where(ties, _FAR, SHARE_IN_TRANSIT * constants.base_power / self.answer_ticks)
         #: Each has a row for the least power and one for the most.
         self.window, self.goal = np.repeat([_OPEN, _OPEN], edges.count, axis=-1)
+        self.arrived = np.ones(edges.count, bool)
         #: The power that a DG holds while it joins; otherwise NaN.
         self.joining_at = np.full(edges.count, np.nan)
 
@@ -59,10 +60,15 @@ class Handover(State):
         load: Floats = power - edges.sum(flow)
         return load
 
-    def step(self, fleet: Fleet, out_of_reach: Flags) -> Fleet:
-        """The fleet within the window. `out_of_reach` has a row for too little demand, one for too much."""
-        least, most = fleet.clip(window := self.window)
-        opening = np.sign(self.goal - window) == np.sign(_OPEN)
+    def step(self, fleet: Fleet, derated: Floats, out_of_reach: Flags) -> Fleet:
+        """The fleet within the window. That keeps within the `derated` limits, and follows them slowly.
+
+        `out_of_reach` has a row for too little demand, and one for too much.
+        """
+        window, goal = np.minimum(np.maximum([self.window, self.goal], derated[0]), derated[1])
+        opening = np.sign(goal - window) == np.sign(_OPEN)
         per_tick = self._per_tick * np.where(opening & out_of_reach, _HURRY, 1.0)
-        self.window = np.minimum(np.maximum(self.goal, window - per_tick), window + per_tick)
+        self.window = np.minimum(np.maximum(goal, window - per_tick), window + per_tick)
+        self.arrived = (self.window == goal).all(axis=0)
+        least, most = fleet.clip(window)
         return fleet.narrowed(least, most) if ((least > fleet.p_min) | (most < fleet.p_max)).any() else fleet

@@ -53,5 +53,8 @@ class SecondaryControl(State):
             change = np.where(algorithm.cannot_move(now, setpoint) | self._ties, slow, change)
             change[(setpoint - self.reached) * change > 0] = 0.0
         # Biased sensors drive the integrators apart. Leaking only the excess bounds that at no other cost.
-        within = np.minimum(np.maximum(self.integral, -self._leak_above), self._leak_above)
+        usual = self._leak_above
+        if constants.measures_output:  # It may then hold loads that nobody meters.
+            usual = usual + 2 * (constants.base_power + readings.fleet.ratings)
+        within = np.minimum(np.maximum(self.integral, -usual), usual)
         self.integral = self.integral + change - constants.secondary_leak * (self.integral - within)

@@ -59,14 +59,13 @@ class Duty:
             self._move(setpoint, self._resting())
 
     def step(self, setpoint: float) -> None:
-        handover = self._dg.handover
         self._ticks_leaving += self._leaving
         if not self.commands:
             return
         if self._held is not None and self._dg.algorithm.out_of_reach()[self._held < self._goal[0]].item():
             self._move(setpoint, (self._held, self._held))
             self._held = None
-        elif self.state == "leaving" and (handover.window == handover.goal).all():
+        elif self.state == "leaving" and self._dg.handover.arrived.item():
             self._ticks_to_wait -= 1
             self._handed_over = self._ticks_to_wait <= 0
 

@@ -215,6 +215,8 @@ class Station:
             now_s = self.ticks * config.tuning.tick_s
             return self._tie.sense(now_s, imported, limits, load, asked, self.setpoint)
         sensed = at_generator(config, measured, limits, load, self.setpoint)
+        if not self._on_a_bus:
+            sensed.meter_fault = None
         if not self._duty.commands:  # Whatever the unit does meanwhile, the others make the rest.
             made = self.setpoint if sensed.output is None else sensed.output
             return replace(sensed, limits=(made, made), own_output=None, frequency_error=None)

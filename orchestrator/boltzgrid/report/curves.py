@@ -53,7 +53,9 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
     has_tau = bool(result.scenario.controller.schedule)
     columns = [name for name in PER_DG if has_tau or name not in _ONLY_WITH_TAU]
     tie = result.scenario.tie
-    pieces = read_ticks(result, [*columns, "load", "distance", "frequency_hz", *["power"] * (tie is not None)])
+    pieces = read_ticks(
+        result, [*columns, "load", "distance", "frequency_hz", *["power"] * (tie is not None)]
+    )
     first = next(pieces)
 
     buckets = min(max(CANDIDATE_POINTS // (2 * size * len(PER_DG)), FEWEST_BUCKETS), MOST_BUCKETS)
