@@ -9,7 +9,8 @@ from sunspec2.modbus.client import SunSpecModbusClientDeviceTCP
 
 from boltzgrid_node.devices import SunSpecConfig, device_for
 from boltzgrid_node.devices.emulator.network import listen
-from boltzgrid_node.devices.emulator.site import Settings, Site
+from boltzgrid_node.devices.emulator.settings import Settings
+from boltzgrid_node.devices.emulator.site import Site
 
 
 @pytest.fixture
@@ -35,10 +36,10 @@ async def emulate():
     """Serve the emulator on a socket of this process, where a test can alter its registers first."""
     async with AsyncExitStack() as stack:
 
-        async def start(alter=lambda site: None, **settings):
+        async def start(alter=lambda inverter: None, **settings):
             site = Site(Settings(**{"port": 0, "lag": 0} | settings), monotonic())
-            alter(site)
-            return site, await stack.enter_async_context(listen(site))
+            alter(site.inverters[0])
+            return site.inverters[0], (await stack.enter_async_context(listen(site))).inverters[0]
 
         yield start
 

@@ -7,41 +7,43 @@ import pytest
 from sunspec2.modbus.modbus import ModbusClientException
 
 from boltzgrid_node.devices.emulator.__main__ import main
-from boltzgrid_node.devices.emulator.site import Settings, Site
-from boltzgrid_node.devices.sunspec.points import Controls
+from boltzgrid_node.devices.emulator.inverter import EmulatedInverter
+from boltzgrid_node.devices.emulator.settings import Settings
+from boltzgrid_node.devices.sunspec.models import Controls
 
 
-def command(site, **values):
+def command(inverter, **values):
     for name, raw in values.items():
         point = getattr(Controls, name.upper())
-        site.write(site.controls, point.offset, point.type.encode(raw))
+        inverter.write(inverter.controls[0].block, point.offset, point.type.encode(raw))
 
 
 def test_the_lag_is_exact_across_the_timers_expiry():
-    site = Site(Settings(lag=2), now=0)
-    command(site, revert_setpoint=100, revert_enable=1, revert_time=3, setpoint=1000)
-    site.advance(2)
-    assert site.output == pytest.approx(1000 * (1 - math.exp(-1)))
-    assert site.controls.raw(Controls.REVERT_REMAINING) == 1
-    site.advance(7)
-    assert site.output == pytest.approx(100 + (1000 * (1 - math.exp(-1.5)) - 100) * math.exp(-2))
+    inverter = EmulatedInverter(Settings(lag=2), now=0)
+    command(inverter, revert_setpoint=100, revert_enable=1, revert_time=3, setpoint=1000)
+    inverter.advance(2)
+    assert inverter.output == pytest.approx(1000 * (1 - math.exp(-1)))
+    inverter.show()
+    assert inverter.controls[0].block.raw(Controls.REVERT_REMAINING) == 1
+    inverter.advance(7)
+    assert inverter.output == pytest.approx(100 + (1000 * (1 - math.exp(-1.5)) - 100) * math.exp(-2))
 
 
 def test_a_timer_that_reverts_to_disabled_releases_full_output():
-    site = Site(Settings(lag=0, available=4200), now=0)
-    command(site, revert_time=3, setpoint=1000)
-    site.advance(2.9)
-    assert site.output == 1000
-    site.advance(3.1)
-    assert site.output == 4200
+    inverter = EmulatedInverter(Settings(lag=0, available=4200), now=0)
+    command(inverter, revert_time=3, setpoint=1000)
+    inverter.advance(2.9)
+    assert inverter.output == 1000
+    inverter.advance(3.1)
+    assert inverter.output == 4200
 
 
 @pytest.mark.parametrize(("setpoint", "output"), [(9000, 5000), (-300, -300), (-9000, -2000)])
 def test_output_stays_within_the_ratings(setpoint, output):
-    site = Site(Settings(lag=0, charge_rating=2000, available=8000), now=0)
-    command(site, setpoint=setpoint)
-    site.advance(1)
-    assert site.output == output
+    inverter = EmulatedInverter(Settings(lag=0, charge_rating=2000, available=8000), now=0)
+    command(inverter, setpoint=setpoint)
+    inverter.advance(1)
+    assert inverter.output == output
 
 
 async def test_pysunspec2_reads_what_is_emulated_and_nothing_else(emulate, witness):
@@ -59,11 +61,11 @@ async def test_pysunspec2_reads_what_is_emulated_and_nothing_else(emulate, witne
     timer = {"WSetRvrt": 0, "WSetEnaRvrt": 0, "WSetRvrtTms": 0, "WSetRvrtRem": 0}
     assert seen == {
         1: {"Mn": "boltzgrid", "Md": "emulated meter", "SN": "1"},
-        701: {"ConnSt": 1, "W": 0, "Hz": pytest.approx(49.987)},
-        702: {"WMaxRtg": 250_000},
+        701: {"ConnSt": 1, "DERMode": 1, "W": 0, "Hz": pytest.approx(49.987)},
+        702: {"WMaxRtg": 250_000, "WChaRteMaxRtg": 0},
         704: {"WSetEna": 1, "WSetMod": 1, "WSet": 0} | timer,
         122: {"WAval": 700},
-        203: {"Hz": pytest.approx(49.99), "W": 41_230},
+        203: {"PhV": 230, "Hz": pytest.approx(49.99), "W": 41_230},
     }
 
 
@@ -85,13 +87,13 @@ async def test_pysunspec2_commands_it_and_reads_the_meter(emulate, witness, posi
 
 @pytest.mark.parametrize(("name", "value", "code"), [("WSetMod", 0, 3), ("WSetEna", 7, 3), ("WSet_SF", 2, 2)])
 async def test_a_bad_write_is_rejected_and_changes_nothing(emulate, witness, name, value, code):
-    site, port = await emulate()
-    before = list(site.controls.registers)
+    inverter, port = await emulate()
     controls = (await asyncio.to_thread(witness, port)).models[704][0]
+    before = list(inverter.controls[0].block.registers)
     controls.points[name].value = value
     with pytest.raises(ModbusClientException, match=f"exception:? {code}"):
         await asyncio.to_thread(controls.write)
-    assert site.controls.registers == before
+    assert inverter.controls[0].block.registers == before
 
 
 def test_a_running_process_takes_changes_and_stops_cleanly(spawn, witness):
@@ -105,12 +107,12 @@ def test_a_running_process_takes_changes_and_stops_cleanly(spawn, witness):
 
 
 async def test_change_writes_to_no_other_makers_device(emulate, capsys):
-    site, port = await emulate(load=100)
-    site.units[1].models[0].registers[2] = 0x4142
-    before = list(site.surroundings.registers)
+    inverter, port = await emulate(load=100)
+    inverter.units[1].models[0].registers[2] = 0x4142
+    before = list(inverter.surroundings.registers)
     assert await asyncio.to_thread(main, ["--change", "--port", str(port), "--load", "5"]) == 1
     assert "not an emulated inverter" in capsys.readouterr().err
-    assert site.surroundings.registers == before
+    assert inverter.surroundings.registers == before
 
 
 @pytest.mark.parametrize(

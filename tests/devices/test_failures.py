@@ -10,7 +10,7 @@ from time import monotonic
 
 import pytest
 
-from boltzgrid_node.devices.sunspec.points import Controls
+from boltzgrid_node.devices.sunspec.models import Controls
 
 WRITE_REGISTERS = 16
 CONTROLLER = """
@@ -40,29 +40,29 @@ def states(caplog):
     ]
 
 
-def output_of(site):
-    site.advance(monotonic())
-    return site.output
+def output_of(inverter):
+    inverter.advance(monotonic())
+    return inverter.output
 
 
 async def test_a_killed_controller_leaves_the_safe_setpoint(emulate, until):
-    site, port = await emulate()
+    inverter, port = await emulate()
     controller = subprocess.Popen([sys.executable, "-c", CONTROLLER, str(port)])
     try:
-        await until(lambda: output_of(site) == 3000)
+        await until(lambda: output_of(inverter) == 3000)
     finally:
         controller.kill()
         controller.wait()
-    await until(lambda: output_of(site) == 400)
-    assert site.controls.raw(Controls.ENABLE) == 1
+    await until(lambda: output_of(inverter) == 400)
+    assert inverter.controls[0].block.raw(Controls.ENABLE) == 1
 
 
 async def test_only_the_tick_keeps_the_timer_from_running_out(emulate, device_at, until):
-    site, port = await emulate()
+    inverter, port = await emulate()
     async with device_at(port, safe_setpoint_w=400, revert_s=1, timeout_s=0.9) as device:
-        await until(lambda: site.output == 3000, lambda: device.write(3000))
-        first_expiry = site.expiry
-        await until(lambda: site.expiry > first_expiry + 0.2, lambda: device.write(3000))
+        await until(lambda: inverter.output == 3000, lambda: device.write(3000))
+        first_expiry = inverter.controls[0].expiry
+        await until(lambda: inverter.controls[0].expiry > first_expiry + 0.2, lambda: device.write(3000))
         await until(lambda: device.read().output == 400)
 
 
@@ -113,50 +113,50 @@ async def test_a_device_that_appears_late_is_checked_like_any_other(emulate, dev
 
 
 async def test_a_device_without_a_timer_holds_until_the_node_stops(emulate, device_at, until, states, caplog):
-    site, port = await emulate(revert_timer="absent")
+    inverter, port = await emulate(revert_timer="absent")
     async with device_at(port, allow_no_revert_timer=True, safe_setpoint_w=400) as device:
         await until(lambda: device.read().output == 3000, lambda: device.write(3000))
-    assert output_of(site) == 400
+    assert output_of(inverter) == 400
     assert states() == ["ready"]
     assert "no revert timer" in caplog.text
 
 
 async def test_a_timer_that_the_device_forgot_is_set_again(emulate, device_at, until):
-    site, port = await emulate()
+    inverter, port = await emulate()
     async with device_at(port) as device:
-        site.controls.put(Controls.REVERT_TIME, 0)
-        site.expiry = None
-        await until(lambda: site.expiry, lambda: device.write(100))
-    assert site.controls.raw(Controls.REVERT_TIME) == 10
+        inverter.controls[0].block.put(Controls.REVERT_TIME, 0)
+        inverter.controls[0].expiry = None
+        await until(lambda: inverter.controls[0].expiry, lambda: device.write(100))
+    assert inverter.controls[0].block.raw(Controls.REVERT_TIME) == 10
 
 
 async def test_a_device_that_ignores_setpoints_gets_no_share_until_it_obeys(
     emulate, device_at, until, states
 ):
-    site, port = await emulate(available=4200)
+    inverter, port = await emulate(available=4200)
     async with device_at(port, timeout_s=0.6) as device:
-        site.controls.put(Controls.ENABLE, 0)
+        inverter.controls[0].block.put(Controls.ENABLE, 0)
         ignored = []
-        site.write = lambda *request: ignored.append(request)
+        inverter.write = lambda *request: ignored.append(request)
         await until(lambda: len(ignored) == 3, lambda: device.write(1000))
         assert "WSetEna reads 0" in device.fault
         assert device.assumed_output() == 4200
         assert states() == ["ready", "refused"]
-        del site.write
+        del inverter.write
         await until(device.read)
-        assert output_of(site) == 0
+        assert output_of(inverter) == 0
 
 
 async def test_a_restart_of_the_node_neither_moves_the_setpoint_nor_restarts_the_timer(
     emulate, device_at, until
 ):
-    site, port = await emulate()
+    inverter, port = await emulate()
     async with device_at(port, revert_s=60) as device:
         device.write(3000)
         await until(lambda: device.read().output == 3000)
-    expiry = site.expiry
+    expiry = inverter.controls[0].expiry
     async with device_at(port, revert_s=60) as device:
-        assert (device.read().output, site.expiry) == (3000, expiry)
+        assert (device.read().output, inverter.controls[0].expiry) == (3000, expiry)
 
 
 async def test_a_device_that_only_reads_in_time_stays_out(emulate, device_at, until, states):

@@ -6,25 +6,26 @@ from hypothesis import strategies as st
 from sunspec2 import mb
 from sunspec2.device import get_model_def
 
-from boltzgrid_node.devices.sunspec import points
-from boltzgrid_node.devices.sunspec.points import Block, Controls, Integer, Meter, Point, nearest_raw
+from boltzgrid_node.devices.sunspec import models, points
+from boltzgrid_node.devices.sunspec.models import Controls, Meter
+from boltzgrid_node.devices.sunspec.points import Block, Integer, Point, nearest_raw
 
-TABLES = (points.Controls, points.Meter, points.Output, points.Capacity, points.Status)
+TABLES = [table for table in vars(models).values() if hasattr(table, "IDS") and table is not models.Common]
+SAME_AS = {"enum16": "uint16", "bitfield16": "uint16", "bitfield32": "uint32", "sunssf": "int16"}
 
 
 @pytest.mark.parametrize(("table", "model_id"), [(table, each) for table in TABLES for each in table.IDS])
 def test_points_lie_where_the_published_models_put_them(table, model_id):
     published, offset = {}, 0
     for point in get_model_def(model_id)["group"]["points"]:
-        kind = {"enum16": "uint16", "sunssf": "int16"}.get(point["type"], point["type"])
+        kind = SAME_AS.get(point["type"], point["type"])
         published[point["name"]] = (offset, kind, point.get("sf"))
         offset += point["size"]
     ours = [point for point in vars(table).values() if isinstance(point, Point)]
     assert ours
     for point in ours + [point.scale for point in ours if point.scale]:
-        assert (point.offset, point.type.name.lower(), point.scale and point.scale.name) == published[
-            point.name
-        ]
+        kind = "float32" if point.floating else point.type.name.lower()
+        assert (point.offset, kind, point.scale and point.scale.name) == published[point.name]
 
 
 @pytest.mark.parametrize("kind", Integer)

@@ -11,31 +11,31 @@ import pytest
 
 from boltzgrid_node.devices import Measurement, SunSpecConfig, UnfitDeviceError
 from boltzgrid_node.devices.emulator.registers import Surroundings, blank_model, show
-from boltzgrid_node.devices.sunspec.points import Controls, Meter
+from boltzgrid_node.devices.sunspec.models import Controls, Meter
 
 
 def without(*model_ids):
-    def alter(site):
-        chain = site.units[1]
+    def alter(inverter):
+        chain = inverter.units[1]
         chain.models = [model for model in chain.models if model.registers[0] not in model_ids]
 
     return alter
 
 
 def unimplemented(point):
-    def alter(site):
+    def alter(inverter):
         span = slice(point.span.start, point.span.stop)
-        site.controls.registers[span] = blank_model(704).registers[span]
+        inverter.controls[0].block.registers[span] = blank_model(704).registers[span]
 
     return alter
 
 
 def second_meter(watts):
-    def alter(site):
+    def alter(inverter):
         meter = blank_model(201)
         if watts is not None:
-            show(meter, Meter.POWER, watts)
-        site.units[1].models.append(meter)
+            show(meter, {Meter.POWER: watts})
+        inverter.units[1].models.append(meter)
 
     return alter
 
@@ -43,7 +43,7 @@ def second_meter(watts):
 async def test_pysunspec2_sees_the_commanded_power(spawn, device_at, until, witness):
     _, port = spawn("--load", "1500", "--scale-factor", "-1")
     async with device_at(port, safe_setpoint_w=250, revert_s=30) as device:
-        assert device.read() == Measurement(load=1500, frequency_hz=60, available=5000, output=0)
+        assert device.read() == Measurement(load=1500, frequency_hz=60, available=5000, output=0, intake=0)
         await until(lambda: witness(port).models[701][0].W.cvalue == 2345.6, lambda: device.write(2345.62))
     controls = witness(port).models[704][0]
     assert (controls.WSetEna.value, controls.WSetMod.value, controls.WSet.cvalue) == (1, 1, 2345.6)
@@ -60,21 +60,22 @@ async def test_pysunspec2_sees_the_commanded_power(spawn, device_at, until, witn
     ],
 )
 async def test_the_load_is_found_however_the_meter_is_wired(emulate, device_at, until, wiring, emulator):
-    site, port = await emulate(load=800, rating=90_000, **wiring, **emulator)
-    async with device_at(port, **wiring) as device:
+    inverter, port = await emulate(load=800, rating=90_000, **wiring, **emulator)
+    async with device_at(port, meter_period_s=0.1, **wiring) as device:
         await until(lambda: device.read().output == 61_200, lambda: device.write(61_200))
         assert device.read().load == pytest.approx(800)
-        site.surroundings.put(Surroundings.LOAD, 4_500_000)  # The meter needs another scale factor for this.
+        # The meter needs another scale factor for this.
+        inverter.write(inverter.surroundings, 2, Surroundings.LOAD.type.encode(4_500_000))
         await until(lambda: device.read().load == pytest.approx(450_000))
 
 
 @pytest.mark.parametrize(
     ("alter", "keys", "expected"),
     [
-        (without(), {}, Measurement(10, 50.123, 700, 0)),
-        (without(), {"use_available_power": False}, Measurement(10, 50.123, 5000, 0)),
+        (without(), {}, Measurement(10, 50.123, 700, 0, intake=0)),
+        (without(), {"use_available_power": False}, Measurement(10, 50.123, 5000, 0, intake=0)),
         (without(122, 701, 702), {}, Measurement(10, 50.12, None, None)),
-        (second_meter(77), {"meter_number": 2}, Measurement(77, 50.123, 700, 0)),
+        (second_meter(77), {"meter_number": 2}, Measurement(77, 50.123, 700, 0, intake=0)),
     ],
 )
 async def test_optional_models(emulate, device_at, alter, keys, expected):
@@ -87,7 +88,9 @@ async def test_optional_models(emulate, device_at, alter, keys, expected):
 async def test_a_disconnected_inverter_has_no_power_and_no_frequency(emulate, device_at):
     _, port = await emulate(frequency=0)
     async with device_at(port) as device:
-        assert device.read() == Measurement(load=0, frequency_hz=None, available=0, output=0, connected=False)
+        assert device.read() == Measurement(
+            load=0, frequency_hz=None, available=0, output=0, connected=False, intake=0
+        )
 
 
 @pytest.mark.parametrize(
@@ -96,13 +99,13 @@ async def test_a_disconnected_inverter_has_no_power_and_no_frequency(emulate, de
 async def test_setpoints_stay_within_rating_and_register(
     emulate, device_at, until, scale_factor, asked, held
 ):
-    site, port = await emulate(scale_factor=scale_factor, charge_rating=2000)
+    inverter, port = await emulate(scale_factor=scale_factor, charge_rating=2000)
     async with device_at(port) as device:
         with pytest.raises(ValueError, match="finite"):
             device.write(math.nan)
         device.write(asked)
         await until(lambda: device.assumed_output() == pytest.approx(held))
-        assert site.controls.value(Controls.SETPOINT) == pytest.approx(held)
+        assert inverter.controls[0].block.value(Controls.SETPOINT) == pytest.approx(held)
 
 
 @pytest.mark.parametrize(

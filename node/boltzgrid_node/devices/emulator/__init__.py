@@ -1,1 +1,1 @@
-"""A SunSpec inverter with its meter, to try a node on."""
+"""SunSpec inverters and meters, alone or on the bus of a site, to try nodes on."""

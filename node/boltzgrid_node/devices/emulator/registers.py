@@ -1,20 +1,21 @@
 """The emulator's register map."""
 
+import struct
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from boltzgrid_node.devices.sunspec.models import Common, FloatMeter, FloatOutput, Meter, Output100
 from boltzgrid_node.devices.sunspec.points import (
     END_OF_CHAIN,
     MARKER,
     SCALE_FACTORS,
     Block,
     Integer,
-    Meter,
     Point,
     to_registers,
 )
 
-COMMON_ID = 1
-MANUFACTURER = to_registers(b"boltzgrid".ljust(32, b"\0"))
+MAKER = "boltzgrid"
 
 
 class Surroundings:
@@ -24,50 +25,93 @@ class Surroundings:
     LOAD = Point("Load", 2, Integer.INT32)
     AVAILABLE = Point("Available", 4, Integer.UINT32)
     FREQUENCY = Point("Frequency", 6, Integer.UINT32)
-    POINTS = (LOAD, AVAILABLE, FREQUENCY)
+    STUCK_MIN = Point("StuckMin", 8, Integer.INT32)
+    STUCK_MAX = Point("StuckMax", 10, Integer.INT32)
+    SETTING_WRITES = Point("SettingWrites", 12, Integer.UINT32)
+    WRITABLE = (LOAD, AVAILABLE, FREQUENCY, STUCK_MIN, STUCK_MAX)
 
     @classmethod
     def counts_per_unit(cls, point: Point) -> int:
         """Powers count in 0.1 W, and the frequency in mHz."""
         return 1000 if point is cls.FREQUENCY else 10
 
+    @classmethod
+    def counts(cls, values: dict[Point, float]) -> dict[Point, int]:
+        return {point: round(value * cls.counts_per_unit(point)) for point, value in values.items()}
 
-# Each model's body with no point implemented, as runs of registers. What says so depends on a point's type:
-# all ones if unsigned, the sign bit alone if signed, and zero in a string or an accumulator.
-_FILLERS = {"u": 0xFFFF, "s": 0x8000, "z": 0}
+
+class Breaker:
+    """Our own vendor model at a tie."""
+
+    IDS = (64_901,)
+    CLOSED = Point("Closed", 2)
+
+
+# Each model's body with no point implemented, as runs of points. What says so depends on a point's type: all
+# ones if unsigned, the sign bit alone if signed, NaN if floating, and zero in a string or an accumulator.
+_FILLERS = {"u": [0xFFFF], "s": [0x8000], "f": [0x7FC0, 0], "z": [0]}
 _BLANK_BODIES = {
-    COMMON_ID: "64z 1u 1s",
+    Common.IDS[0]: "64z 1u 1s",
+    120: "2u 1s 1u 6s 1u 6s 1u 1s 1u 1s 1u 1s 1u 2s",
+    121: "2u 1s 3u 4s 1u 4s 5u 10s",
     122: "3u 24z 2s 1u 1s 4u 4z 4u 1s",
+    123: "8u 1s 4u 3s 5u 3s",
+    124: "10u 2s 4u 8s",
     701: "8u 5s 20u 11s 18u 5s 18u 5s 21u 10s 32z",
     702: "43u 7s",
     704: "22u 1s 1z 1s 1z 2s 8u 1s 1z 1s 1z 2s 9u 6s 8u",
-    Surroundings.IDS[0]: "6z",
-} | dict.fromkeys(Meter.IDS, "36s 16z 1s 16z 1s 32z 1s 2u")
+    Surroundings.IDS[0]: "12z",
+    Breaker.IDS[0]: "1z",
+    **dict.fromkeys(Output100.IDS, "4u 1s 6u 3s 1u 7s 2z 1s 1u 1s 1u 8s 14u"),
+    **dict.fromkeys(FloatOutput.IDS, "23f 14u"),
+    **dict.fromkeys(Meter.IDS, "36s 16z 1s 16z 1s 32z 1s 2u"),
+    **dict.fromkeys(FloatMeter.IDS, "61f 2u"),
+}
+
+
+class NotWritableError(Exception):
+    pass
 
 
 def blank_model(model_id: int) -> Block:
-    body = [_FILLERS[run[-1]] for run in _BLANK_BODIES[model_id].split() for _ in range(int(run[:-1]))]
+    body = [word for run in _BLANK_BODIES[model_id].split() for word in _FILLERS[run[-1]] * int(run[:-1])]
     return Block([model_id, len(body), *body])
 
 
-def common_model(product: str) -> Block:
-    block = blank_model(COMMON_ID)
-    block.registers[2:18] = MANUFACTURER
-    block.registers[18:34] = to_registers(product.encode().ljust(32, b"\0"))
+def common_model(product: str, imitates: str = "") -> Block:
+    block = blank_model(Common.IDS[0])
+    for start, text in ((2, f"{MAKER}, like {imitates}" if imitates else MAKER), (18, product)):
+        block.registers[start : start + 16] = to_registers(text.encode().ljust(32, b"\0"))
     block.registers[50] = ord("1") << 8  # The serial number is mandatory.
     return block
 
 
-def show(block: Block, point: Point, value: float, finest: int = -1) -> None:
-    """Store a measurement under the finest scale factor that fits it, so that a client must follow it."""
-    assert point.scale is not None
+def show(block: Block, values: dict[Point, float], finest: int = -1) -> None:
+    """Store values that share a scale factor under the finest that fits, so that a client must follow it."""
+    scale = next(iter(values)).scale
+    if scale is None:
+        for point, value in values.items():
+            block.put(point, int.from_bytes(struct.pack(">f", value)))
+        return
     for exponent in range(finest, SCALE_FACTORS.stop):
-        raw = round(value / 10.0**exponent)
-        if point.type.lowest <= raw <= point.type.highest:
-            block.put(point, raw)
-            block.put(point.scale, exponent)
+        raws = {point: round(value / 10.0**exponent) for point, value in values.items()}
+        if all(point.type.lowest <= raw <= point.type.highest for point, raw in raws.items()):
+            for point, raw in (raws | {scale: exponent}).items():
+                block.put(point, raw)
             return
-    raise ValueError(f"{point.name} cannot hold {value}")
+    raise ValueError(f"{scale.name} cannot fit {values.values()}")
+
+
+def written(writable: Collection[Point], offset: int, registers: list[int]) -> dict[Point, int]:
+    """The points that a write sets. NotWritableError blames its address, and ValueError a value."""
+    span = set(range(offset, offset + len(registers)))
+    points = [point for point in writable if set(point.span) <= span]
+    if sum(point.type.size for point in points) != len(span):
+        raise NotWritableError
+    values = {point: raw for point in points if (raw := Block(registers, offset).raw(point)) is not None}
+    if len(values) < len(points):
+        raise ValueError('"not implemented" is no value')
+    return values
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Finds SunSpec models over Modbus TCP, and reads and writes their points."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -132,3 +132,20 @@ class Model:
         registers = [word for point, raw in values.items() for word in point.type.encode(raw)]
         names = ", ".join(point.name for point in values)
         await self.unit.write(self.address + next(iter(values)).offset, registers, names)
+
+    async def text(self, span: range) -> str:
+        words = await self.unit.read(self.address + span.start, len(span)) if span.stop <= self.size else []
+        return b"".join(word.to_bytes(2) for word in words).partition(b"\0")[0].decode(errors="replace")
+
+
+def first(chain: list[Model], ids: Collection[int]) -> Model | None:
+    return next((model for model in chain if model.id in ids), None)
+
+
+def listed(chain: list[Model]) -> str:
+    return "models " + ", ".join(str(model.id) for model in chain) if chain else "no models"
+
+
+async def read_optional(model: Model | None, *points: Point) -> Block:
+    """Every point of an absent model reads as not implemented."""
+    return await model.read(*points) if model else Block([])

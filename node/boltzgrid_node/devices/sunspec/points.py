@@ -1,5 +1,7 @@
-"""The SunSpec points that we use: where they lie in their models, and how registers hold their values."""
+"""How registers hold the values of SunSpec points."""
 
+import math
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -9,10 +11,6 @@ BASE_ADDRESSES = (40_000, 0, 50_000)
 END_OF_CHAIN = 0xFFFF
 HEADER_SIZE = 2  # A model's id and its length, which does not count these two.
 SCALE_FACTORS = range(-10, 11)
-
-DISABLED, ENABLED = 0, 1
-WATTS = 1  # As a mode; 0 is per cent.
-DISCONNECTED, CONNECTED = 0, 1
 
 
 class Integer(Enum):
@@ -48,6 +46,7 @@ class Point:
     offset: int  # From the model's id register.
     type: Integer = Integer.UINT16
     scale: "Point | None" = None
+    floating: bool = False  # Its 32 bits are a floating-point number.
 
     @property
     def span(self) -> range:
@@ -56,6 +55,10 @@ class Point:
 
 def scale_factor(name: str, offset: int) -> Point:
     return Point(name, offset, Integer.INT16)
+
+
+def float_point(name: str, offset: int) -> Point:
+    return Point(name, offset, Integer.UINT32, floating=True)
 
 
 @dataclass
@@ -80,6 +83,9 @@ class Block:
 
     def value(self, point: Point) -> float | None:
         raw, step = self.raw(point), self.step(point)
+        if point.floating and raw is not None:
+            number: float = struct.unpack(">f", raw.to_bytes(4))[0]
+            return number if math.isfinite(number) else None
         return None if raw is None or step is None else raw * step
 
     def _slice(self, point: Point) -> slice:
@@ -89,50 +95,3 @@ class Block:
 def nearest_raw(point: Point, value: float, step: float) -> int:
     """The count nearest to `value` that the point can hold. It never wraps, nor reads "not implemented"."""
     return round(min(max(value / step, point.type.lowest), point.type.highest))
-
-
-class Controls:
-    """DERCtlAC."""
-
-    IDS = (704,)
-    SCALE = scale_factor("WSet_SF", 55)
-    ENABLE = Point("WSetEna", 22)
-    MODE = Point("WSetMod", 23)
-    SETPOINT = Point("WSet", 24, Integer.INT32, SCALE)
-    REVERT_SETPOINT = Point("WSetRvrt", 26, Integer.INT32, SCALE)
-    REVERT_ENABLE = Point("WSetEnaRvrt", 30)  # What WSetEna becomes at expiry; not the timer's switch.
-    REVERT_TIME = Point("WSetRvrtTms", 31, Integer.UINT32)
-    REVERT_REMAINING = Point("WSetRvrtRem", 33, Integer.UINT32)
-    COMMAND = (ENABLE, MODE, SETPOINT)
-    TIMER = (REVERT_SETPOINT, REVERT_ENABLE, REVERT_TIME)
-
-
-class Meter:
-    """The meters with integer values, which differ only in their wiring."""
-
-    IDS = (201, 202, 203, 204)
-    FREQUENCY = Point("Hz", 16, Integer.INT16, scale_factor("Hz_SF", 17))
-    POWER = Point("W", 18, Integer.INT16, scale_factor("W_SF", 22))
-
-
-class Output:
-    """DERMeasureAC."""
-
-    IDS = (701,)
-    CONNECTION = Point("ConnSt", 5)
-    POWER = Point("W", 10, Integer.INT16, scale_factor("W_SF", 116))
-    FREQUENCY = Point("Hz", 17, Integer.UINT32, scale_factor("Hz_SF", 115))
-
-
-class Capacity:
-    """DERCapacity."""
-
-    IDS = (702,)
-    RATING = Point("WMaxRtg", 2, Integer.UINT16, scale_factor("W_SF", 45))
-
-
-class Status:
-    """The inverter's extended measurements and status."""
-
-    IDS = (122,)
-    AVAILABLE = Point("WAval", 31, Integer.UINT16, scale_factor("WAval_SF", 32))

@@ -1,4 +1,4 @@
-"""emulate a SunSpec inverter and its meter on Modbus TCP, to try a node on"""
+"""emulate a SunSpec inverter, or a site of them, on Modbus TCP, to try nodes on"""
 
 from argparse import REMAINDER, ArgumentParser, Namespace
 from typing import NoReturn
