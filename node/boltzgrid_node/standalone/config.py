@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
 from boltzgrid_node.control.constants import SECONDARY_LEAK, SECONDARY_LOOP_GAIN, Tuning
 from boltzgrid_node.control.costs import Number
-from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
+from boltzgrid_node.devices import MeterConfig, SimulatedConfig, SunSpecConfig
 from boltzgrid_node.hosts import bare_host
 from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
 
@@ -112,7 +112,7 @@ class StandaloneConfig(DgConfig):
     status_s: Annotated[Number, Field(ge=0.05, le=3600)] = 1.0
     tuning: FieldTuning
     broker: FieldLogin
-    device: SimulatedConfig | SunSpecConfig = Field(discriminator="kind")
+    device: SimulatedConfig | SunSpecConfig | MeterConfig = Field(discriminator="kind")
     secondary: Secondary | None = None
     #: Where the output goes `revert_s` after this node dies. Left out, the device's own keys say.
     fallback: Number | Literal["hold"] | None = None

@@ -6,6 +6,7 @@ from typing import Any
 
 from boltzgrid.errors import InputError
 from boltzgrid.field.node_config import DeviceConfig
+from boltzgrid.scenario.contents import Plant
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.control.constants import SECONDARY_LOOP_GAIN
 from boltzgrid_node.devices import SunSpecConfig
@@ -16,8 +17,7 @@ def secondary_table(scenario: Scenario, devices: Iterable[DeviceConfig]) -> dict
     """The same for every DG. A site with nothing to measure its balance by is refused."""
     table: dict[str, Any] = {} if scenario.tie is None else {"has_tie": True}
     if (plant := scenario.plant) is not None and scenario.controller.secondary_gain > 0:
-        droop = max((unit.droop or plant.droop for unit in scenario.generators if not unit.tie), default=None)
-        table |= {"frequency_hz": plant.frequency_hz, "droop": droop or plant.droop}
+        table |= {"frequency_hz": plant.frequency_hz, "droop": softest_droop(scenario, plant)}
     if not table:
         island = "add a [plant] table" if plant is None else "set controller.secondary_gain above 0"
         raise InputError(
@@ -28,6 +28,12 @@ def secondary_table(scenario: Scenario, devices: Iterable[DeviceConfig]) -> dict
         )
     needed_s = math.ceil(10 * _delay_s(scenario, devices) / SECONDARY_LOOP_GAIN) / 10
     return table | {"time_constant_s": max(TIME_CONSTANT_S, needed_s)}
+
+
+def softest_droop(scenario: Scenario, plant: Plant) -> float:
+    return max(
+        (unit.droop or plant.droop for unit in scenario.generators if not unit.tie), default=plant.droop
+    )
 
 
 def _delay_s(scenario: Scenario, devices: Iterable[DeviceConfig]) -> float:

@@ -13,6 +13,7 @@ from boltzgrid.errors import InputError
 from boltzgrid.field.accounts import dg_accounts, status_bytes
 from boltzgrid.field.certificates import Certificates, issue_certificates
 from boltzgrid.field.closed_loop import secondary_table
+from boltzgrid.field.emulated import emulated_site
 from boltzgrid.field.names import folder_name, unused
 from boltzgrid.field.node_config import DeviceConfig, node_text, simulated_device
 from boltzgrid.field.tuning import field_tuning
@@ -23,12 +24,13 @@ from boltzgrid.scenario.schema import Scenario
 from boltzgrid.world.layout import Layout
 from boltzgrid_broker import mosquitto
 from boltzgrid_broker.access import Account, new_password
-from boltzgrid_broker.launch import write_secrets
+from boltzgrid_broker.launch import write_secret, write_secrets
 from boltzgrid_node.explain import first_finding
 from boltzgrid_node.standalone.config import WATTS_PER, FieldLogin
 from boltzgrid_node.standalone.loading import OBSERVER
 from boltzgrid_node.wire.topics import topic_level
 
+EMULATOR = "emulator.toml"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -42,6 +44,8 @@ class FieldDeployment:
     nodes: dict[str, Path]
     #: For `boltzgrid watch`.
     observer: Path
+    #: For `boltzgrid emulate --site`, if one was asked for.
+    emulator: Path | None = None
 
 
 def write_field_deployment(
@@ -53,12 +57,15 @@ def write_field_deployment(
     devices: Mapping[str, DeviceConfig] | None = None,
     status_s: float = 1.0,
     open_loop: bool = False,
+    emulator: tuple[str, int] | None = None,
 ) -> FieldDeployment:
     """Write `broker/`, `observer/` and `nodes/<DG>/` into `folder`, with fresh secrets.
 
     `host` is the broker's name or address as the nodes reach it. A DG that is not in `devices` gets a
     simulated one with the scenario's load. The scenario needs a tie or a plant, by which the site
     corrects its balance, unless it is to run as an `open_loop`. Its events and links play no part.
+
+    With the host and first port of an `emulator`, the devices are its, and `emulator.toml` describes them.
     """
     login = _login(host, port)
     if scenario.unit not in WATTS_PER:
@@ -69,9 +76,9 @@ def write_field_deployment(
         raise InputError(f"a device is given for {min(unknown)!r}, which is no DG of the scenario; remove it")
     tried_algorithm(scenario)
     provision = GridProvision(Layout([scenario]), grid=scenario.name)
-    fleet = [
-        (devices or {}).get(name) or simulated_device(scenario, dg) for dg, name in enumerate(scenario.names)
-    ]
+    emulator_text, emulated = emulated_site(scenario, *emulator) if emulator else ("", {})
+    devices = {**emulated, **(devices or {})}
+    fleet = [devices.get(name) or simulated_device(scenario, dg) for dg, name in enumerate(scenario.names)]
     shared = {
         "unit": scenario.unit,
         **({"plugin": "plugin.py"} if provision.plugin else {}),
@@ -112,7 +119,8 @@ def write_field_deployment(
     observer_files = {"observer.toml": tomli_w.dumps(watching), **client_files(observer)}
     everyone = [*chain.from_iterable(accounts.values()), observer]
     broker = write_secrets(folder / "broker", _broker_files(provision, everyone, host, port, certificates))
-    return FieldDeployment(broker, nodes, write_secrets(folder / "observer", observer_files))
+    emulator_path = write_secret(folder / EMULATOR, emulator_text) if emulator else None
+    return FieldDeployment(broker, nodes, write_secrets(folder / "observer", observer_files), emulator_path)
 
 
 def _login(host: str, port: int) -> dict[str, Any]:

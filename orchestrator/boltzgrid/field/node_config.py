@@ -10,11 +10,11 @@ from boltzgrid.errors import InputError
 from boltzgrid.provision import GridProvision
 from boltzgrid.scenario.contents import Generator
 from boltzgrid.scenario.schema import Scenario
-from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
+from boltzgrid_node.devices import MeterConfig, SimulatedConfig, SunSpecConfig
 from boltzgrid_node.explain import first_finding
 from boltzgrid_node.standalone.config import WATTS_PER, StandaloneConfig
 
-DeviceConfig = SimulatedConfig | SunSpecConfig
+DeviceConfig = SimulatedConfig | SunSpecConfig | MeterConfig
 
 _HEADER = """\
 # One DG. Run it with: boltzgrid-node node.toml
@@ -55,6 +55,10 @@ def node_text(provision: GridProvision, dg: int, device: DeviceConfig, shared: M
     """`shared` has the keys that come from the site, and outranks the scenario."""
     generator = provision.scenario.generators[dg]
     config = provision.dg_settings(dg) | _fallback(generator) | dict(shared)
+    if "safe_setpoint_w" in device.model_fields_set:
+        raise InputError(
+            f"the device of {generator.name!r} has a safe_setpoint_w; make that its fallback in the scenario"
+        )
     config["device"] = {"kind": device.kind} | device.model_dump(mode="json", exclude_defaults=True)
     if "slowest_ramp" not in config["tuning"]:
         config.pop("ramp_per_s", None)

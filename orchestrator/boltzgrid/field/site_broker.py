@@ -58,7 +58,7 @@ class SiteBroker:
         self._allow_statuses(max(status_bytes(neighbours[name], costs[name]) for name in neighbours))
 
     def _allow_statuses(self, size: int) -> None:
-        """Mosquitto reads its limit on packets only at its start, so the limit stays for as long as it can."""
+        """Mosquitto reads its limit on packets only at its start, so the limit stays while it can."""
         site, path = self._site, self._site.broker / mosquitto.CONFIG
         if mosquitto.allowing_packets(config := site.read(path), _REST_OF_A_STATUS + size) != config:
             site.write(path, mosquitto.allowing_packets(config, MAX_PACKET_BYTES + size))

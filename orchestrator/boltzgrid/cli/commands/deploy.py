@@ -1,5 +1,6 @@
 """write a compose file, the Mosquitto configuration, and a configuration per DG"""
 
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,27 +69,39 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="run with no correction of the balance, from a tie's meter or from the frequency",
     )
+    group.add_argument(
+        "--emulator",
+        type=address,
+        metavar="HOST:PORT",
+        help="drive emulated SunSpec devices, on this and the following ports, and write their file",
+    )
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     if arguments.field_port is not None and arguments.field is None:
         raise InputError("--field-port: is the field broker's; add --field HOST")
-    if arguments.open_loop and arguments.field is None:
-        raise InputError("--open-loop: is for a field deployment; add --field HOST")
+    field_options = {"open_loop": arguments.open_loop, "emulator": arguments.emulator}
+    for key, value in field_options.items():
+        if value and arguments.field is None:
+            raise InputError(f"--{key.replace('_', '-')}: is for a field deployment; add --field HOST")
     scenario = options.scenario_of(arguments)
     from boltzgrid.deploy.folder import write_deployment
     from boltzgrid.deploy.services import all_services
     from boltzgrid.field import FIELD
+    from boltzgrid.field.deployment import EMULATOR
     from boltzgrid.field.node_config import holding_units
 
     port = TLS_PORT if arguments.field_port is None else arguments.field_port
     field = None if arguments.field is None else (arguments.field, port)
     site, until_stopped = site_of(arguments), not options.sets_duration(arguments)
-    write_deployment(scenario, arguments.out, site, until_stopped, field, open_loop=arguments.open_loop)
+    write_deployment(scenario, arguments.out, site, until_stopped, field, **field_options)
     print(f"Wrote {arguments.out}. In that folder: docker compose up")
     field_folder = field and str(arguments.out / FIELD)
     if field_folder:
         print(f"{field_folder} has a folder for each host. Events and links play no part there.")
+        if arguments.emulator:
+            site_file = shlex.quote(str(arguments.out / FIELD / EMULATOR))
+            print(f"Start its devices with: boltzgrid emulate --site {site_file}")
         if holding := holding_units(scenario):
             print(
                 f"These units will hold their output if their node dies: {', '.join(holding)}. "
