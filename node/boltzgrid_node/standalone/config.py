@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from boltzgrid_node.config import BrokerLogin, DgConfig, Settings
 from boltzgrid_node.control.constants import SECONDARY_LEAK, SECONDARY_LOOP_GAIN, Tuning
 from boltzgrid_node.control.costs import Number
 from boltzgrid_node.control.fleet import Fleet
-from boltzgrid_node.devices import SimulatedConfig, SunSpecConfig
+from boltzgrid_node.devices import MeterConfig, SimulatedConfig, SunSpecConfig
+from boltzgrid_node.explain import first_finding
 from boltzgrid_node.hosts import bare_host
 from boltzgrid_node.values import Name, NonNegative, Positive, check_generator
 
 Unit = Literal["W", "kW", "MW", "GW"]
+DeviceConfig = SimulatedConfig | SunSpecConfig | MeterConfig
 WATTS_PER: dict[str, float] = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
 #: It suits meters that refresh, and inverters that are commanded, once a second.
 TIME_CONSTANT_S = 6.0
@@ -114,7 +116,7 @@ class StandaloneConfig(DgConfig):
     status_s: Annotated[Number, Field(ge=0.05, le=3600)] = 1.0
     tuning: FieldTuning
     broker: FieldLogin
-    device: SimulatedConfig | SunSpecConfig = Field(discriminator="kind")
+    device: DeviceConfig = Field(discriminator="kind")
     secondary: Secondary | None = None
     #: Where the output goes `revert_s` after this node dies. Left out, the device's own keys say.
     fallback: Number | Literal["hold"] | None = None
@@ -132,24 +134,28 @@ class StandaloneConfig(DgConfig):
             raise ValueError("tuning.slowest_ramp: is missing; give every DG the fleet's lowest ramp_per_s")
         self._check_tie()
         self._check_fitness()
-        delay_s = self.tuning.tick_s + (self.device.poll_s if self.device.kind == "sunspec" else 0.0)
+        self._check_device(self.device_settings)
+        return self
+
+    def _check_tie(self) -> None:
+        if self.tie and (self.fallback is not None or self.device.kind == "sunspec"):
+            raise ValueError('tie: it is only read, so it has no fallback, and its device has kind = "meter"')
+        if self.device.kind == "meter" and not (self.tie and self.secondary and self.secondary.has_tie):
+            raise ValueError("device.kind: a meter is for a DG with tie = true and secondary.has_tie = true")
+
+    def _check_device(self, device: DeviceConfig) -> None:
+        tick_s = delay_s = self.tuning.tick_s
+        if device.kind == "sunspec":
+            delay_s += device.poll_s + device.command_interval_s / 2
+            if device.safe_setpoint_w != "hold" and device.revert_s <= device.longest_gap_s + tick_s:
+                raise ValueError(
+                    "revert_s: could run out between two ticks; raise it, or lower tuning.tick_s"
+                )
         if self.secondary is not None and self.secondary.time_constant_s < 4 * delay_s:
             raise ValueError(
                 f"secondary.time_constant_s: the loop would ring; give at least {4 * delay_s:g}, "
                 "plus four times the inverter's response time"
             )
-        if (
-            self.device.kind == "sunspec"
-            and self.device.revert_s <= self.device.longest_gap_s + self.tuning.tick_s
-        ):
-            raise ValueError(
-                "device.revert_s: could run out between two ticks; raise it, or lower tuning.tick_s"
-            )
-        return self
-
-    def _check_tie(self) -> None:
-        if self.tie and self.fallback is not None:
-            raise ValueError("fallback: a tie carries whatever is left over; remove it")
 
     def _check_fitness(self) -> None:
         """DGs clamp their price at a span beyond the fleet's range, and would never use a unit out there."""
@@ -167,10 +173,30 @@ class StandaloneConfig(DgConfig):
         return WATTS_PER[self.unit]
 
     @property
+    def device_settings(self) -> DeviceConfig:
+        """Those of [device], with the fallback in the device's own terms."""
+        if self.device.kind != "sunspec":
+            return self.device
+        stated = self.device.model_dump(exclude_unset=True)
+        watts = self.fallback * self.watts if isinstance(self.fallback, float) else self.fallback
+        for own, key, value in (
+            ("fallback", "safe_setpoint_w", watts),
+            ("revert_s", "revert_s", self.revert_s),
+        ):
+            if value is not None and stated.setdefault(key, value) != value:
+                raise ValueError(
+                    f"device.{key}: differs from {own}, which `sim` goes by; remove it, and set {own} instead"
+                )
+        try:
+            return SunSpecConfig.model_validate(stated)
+        except ValidationError as error:
+            raise ValueError(first_finding(error)) from None
+
+    @property
     def reverts_to(self) -> float | None:
         """The output of its unit some time after this node has ended; None if that holds."""
-        if self.fallback is None and self.device.kind == "sunspec":
-            return self.device.safe_setpoint_w / self.watts
+        if (device := self.device_settings).kind == "sunspec":
+            return None if device.safe_setpoint_w == "hold" else device.safe_setpoint_w / self.watts
         return None if self.fallback == "hold" else self.fallback
 
     @property

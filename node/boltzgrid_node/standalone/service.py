@@ -170,7 +170,7 @@ def run_standalone(
     Raises ValueError for a device that cannot be driven as configured, and otherwise NodeError.
     """
     kind = config.device.kind if device is None else type(device).__name__
-    device = device or device_for(config.device)
+    device = device or device_for(config.device_settings)
     # Of the arithmetic only the set-point counts, and each is checked.
     with _exclusive(checkpoint_path), np.errstate(all="ignore"):
         log.info("starting %r of the grid %r, with a %s device", config.name, config.grid, kind)
