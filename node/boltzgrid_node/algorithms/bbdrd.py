@@ -149,7 +149,7 @@ class Bbdrd(Algorithm):
         return withheld + short, withheld + over
 
     def out_of_reach(self) -> tuple[Flags, Flags]:
-        return self.effective_fitness <= self._lowest, self.effective_fitness >= self._highest
+        return self.effective_fitness <= self._all_full, self.effective_fitness >= self._all_idle
 
     def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
         return np.abs(self.power - self.last_power) <= 1e-12 * self.constants.base_power
@@ -253,6 +253,10 @@ class Bbdrd(Algorithm):
         self._usual_lowest, self._usual_highest = low - 5 / tau, high + 25 / tau
         self._lowest = constants.fitness_min - (high - constants.fitness_min) - 5 / tau
         self._highest = constants.fitness_max + (constants.fitness_max - low) + 25 / tau
+        self._all_full, self._all_idle = self._lowest, self._highest
+        if constants.measures_output:  # On the way to the clamp, a lone integrator would wind far up.
+            self._all_full = constants.fitness_min - 0.1 * (high - constants.fitness_min) - 5 / tau
+            self._all_idle = constants.fitness_max + 0.1 * (high - low) + 10 / tau
 
     def _clamp(self, fitness: Floats) -> Floats:
         """Keeps g from winding up while demand is outside the fleet's range."""

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from boltzgrid.errors import InputError
-from boltzgrid.field.node_config import DeviceConfig
 from boltzgrid.scenario.contents import Plant
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.control.constants import SECONDARY_LOOP_GAIN
 from boltzgrid_node.devices import SunSpecConfig
-from boltzgrid_node.standalone.config import TIME_CONSTANT_S
+from boltzgrid_node.standalone.config import TIME_CONSTANT_S, DeviceConfig
 
 
 def secondary_table(scenario: Scenario, devices: Iterable[DeviceConfig]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from boltzgrid.field.certificates import Certificates, issue_certificates
 from boltzgrid.field.closed_loop import secondary_table
 from boltzgrid.field.emulated import emulated_site
 from boltzgrid.field.names import folder_name, unused
-from boltzgrid.field.node_config import DeviceConfig, node_text, simulated_device
+from boltzgrid.field.node_config import node_text, simulated_device
 from boltzgrid.field.tuning import field_tuning
 from boltzgrid.field.units import broker_unit, node_unit, unit_file
 from boltzgrid.plugins.loading import tried_algorithm
@@ -26,7 +26,7 @@ from boltzgrid_broker import mosquitto
 from boltzgrid_broker.access import Account, new_password
 from boltzgrid_broker.launch import write_secret, write_secrets
 from boltzgrid_node.explain import first_finding
-from boltzgrid_node.standalone.config import WATTS_PER, FieldLogin
+from boltzgrid_node.standalone.config import WATTS_PER, DeviceConfig, FieldLogin
 from boltzgrid_node.standalone.loading import OBSERVER
 from boltzgrid_node.wire.topics import topic_level
 

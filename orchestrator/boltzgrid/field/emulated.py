@@ -8,13 +8,13 @@ from pydantic import ValidationError
 
 from boltzgrid.errors import InputError
 from boltzgrid.field.closed_loop import softest_droop
-from boltzgrid.field.node_config import DeviceConfig, mean_load_w
+from boltzgrid.field.node_config import mean_load_w
 from boltzgrid.scenario.contents import Plant
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid_node.devices import MeterConfig, SunSpecConfig
 from boltzgrid_node.devices.emulator.settings import MAX_POWER, SiteSettings
 from boltzgrid_node.explain import first_finding
-from boltzgrid_node.standalone.config import WATTS_PER
+from boltzgrid_node.standalone.config import WATTS_PER, DeviceConfig
 
 _HEADER = "# The site's devices. Run them with: boltzgrid emulate --site emulator.toml\n\n"
 #: Its meters count in 0.1 W, which is a thousandth of this.

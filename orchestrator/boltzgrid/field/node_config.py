@@ -10,11 +10,9 @@ from boltzgrid.errors import InputError
 from boltzgrid.provision import GridProvision
 from boltzgrid.scenario.contents import Generator
 from boltzgrid.scenario.schema import Scenario
-from boltzgrid_node.devices import MeterConfig, SimulatedConfig, SunSpecConfig
+from boltzgrid_node.devices import SimulatedConfig
 from boltzgrid_node.explain import first_finding
-from boltzgrid_node.standalone.config import WATTS_PER, StandaloneConfig
-
-DeviceConfig = SimulatedConfig | SunSpecConfig | MeterConfig
+from boltzgrid_node.standalone.config import WATTS_PER, DeviceConfig, StandaloneConfig
 
 _HEADER = """\
 # One DG. Run it with: boltzgrid-node node.toml

@@ -8,7 +8,7 @@ from typing import Any
 from boltzgrid.errors import InputError
 from boltzgrid.field.graph import Neighbours, joined, one_of_each_part, pairs_of, without
 from boltzgrid.field.names import folder_name, unused
-from boltzgrid.field.node_config import DeviceConfig, holding_units, node_text, simulated_device
+from boltzgrid.field.node_config import holding_units, node_text, simulated_device
 from boltzgrid.field.site_broker import SiteBroker
 from boltzgrid.field.site_folder import SiteFolder, opened
 from boltzgrid.field.steps import SiteChange
@@ -20,6 +20,7 @@ from boltzgrid.world.layout import Layout
 from boltzgrid_broker.access import new_password
 from boltzgrid_node.control.costs import Cost
 from boltzgrid_node.explain import suggestion
+from boltzgrid_node.standalone.config import DeviceConfig
 from boltzgrid_node.standalone.loading import OBSERVER
 
 #: The keys that a new DG takes from its first neighbour.
