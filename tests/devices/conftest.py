@@ -1,7 +1,8 @@
 import asyncio
+import logging
 import subprocess
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from time import monotonic
 
 import pytest
@@ -65,6 +66,37 @@ def until():
         return result
 
     return wait
+
+
+@pytest.fixture
+def states(caplog):
+    """The first word of each line that reached the log, from any library."""
+    caplog.set_level(logging.INFO)
+    return lambda: [
+        record.getMessage().partition(": ")[2].split()[0].strip(";:,")
+        for record in caplog.records
+        if record.name.startswith("boltzgrid") or record.levelno >= logging.WARNING
+    ]
+
+
+@pytest.fixture
+def relay():
+    """A server in front of a port, which loses the requests that `is_lost` picks."""
+
+    @asynccontextmanager
+    async def start(port, is_lost):
+        async def forward(reader, writer):
+            device_reader, device_writer = await asyncio.open_connection("127.0.0.1", port)
+            with closing(writer), closing(device_writer):
+                while request := await reader.read(300):
+                    if not is_lost(request):
+                        device_writer.write(request)
+                        writer.write(await device_reader.read(300))
+
+        async with await asyncio.start_server(forward, "127.0.0.1", 0) as server:
+            yield server.sockets[0].getsockname()[1]
+
+    return start
 
 
 @pytest.fixture

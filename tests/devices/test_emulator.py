@@ -116,7 +116,11 @@ async def test_change_writes_to_no_other_makers_device(emulate, capsys):
 
 
 @pytest.mark.parametrize(
-    "options", ["--rating -1", "--load nan", "--load 1,5", "--meter-position roof", "--change", "--lag -1"]
+    "options",
+    [
+        *("--rating -1", "--load nan", "--load 1,5", "--meter-position roof", "--change", "--lag -1"),
+        *("--profile acme", "--stuck-max 1 --stuck-min 2", "--tie open", "--site x", "--output-model 104"),
+    ],
 )
 def test_bad_options_are_named(options, capsys):
     with pytest.raises(SystemExit, match="2"):

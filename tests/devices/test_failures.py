@@ -1,7 +1,6 @@
 """Devices and controllers that stall, die or disobey."""
 
 import asyncio
-import logging
 import signal
 import subprocess
 import sys
@@ -27,17 +26,6 @@ async def run():
 
 asyncio.run(run())
 """
-
-
-@pytest.fixture
-def states(caplog):
-    """The first word of each line that reached the log, from any library."""
-    caplog.set_level(logging.INFO)
-    return lambda: [
-        record.getMessage().partition(": ")[2].split()[0].strip(";:,")
-        for record in caplog.records
-        if record.name.startswith("boltzgrid") or record.levelno >= logging.WARNING
-    ]
 
 
 def output_of(inverter):
@@ -134,7 +122,7 @@ async def test_a_device_that_ignores_setpoints_gets_no_share_until_it_obeys(
     emulate, device_at, until, states
 ):
     inverter, port = await emulate(available=4200)
-    async with device_at(port, timeout_s=0.6) as device:
+    async with device_at(port, timeout_s=0.6, command_s=0) as device:
         inverter.controls[0].block.put(Controls.ENABLE, 0)
         ignored = []
         inverter.write = lambda *request: ignored.append(request)
@@ -159,23 +147,17 @@ async def test_a_restart_of_the_node_neither_moves_the_setpoint_nor_restarts_the
         assert (device.read().output, inverter.controls[0].expiry) == (3000, expiry)
 
 
-async def test_a_device_that_only_reads_in_time_stays_out(emulate, device_at, until, states):
+async def test_a_device_that_only_reads_in_time_stays_out(emulate, device_at, until, states, relay):
     _, port = await emulate()
     lost_writes = []
     writes_get_through = True
 
-    async def relay(reader, writer):
-        device_reader, device_writer = await asyncio.open_connection("127.0.0.1", port)
-        with closing(writer), closing(device_writer):
-            while request := await reader.read(300):
-                if request[7] == WRITE_REGISTERS and not writes_get_through:
-                    lost_writes.append(request)
-                else:
-                    device_writer.write(request)
-                    writer.write(await device_reader.read(300))
+    def is_lost(request):
+        if lost := request[7] == WRITE_REGISTERS and not writes_get_through:
+            lost_writes.append(request)
+        return lost
 
-    server = await asyncio.start_server(relay, "127.0.0.1", 0)
-    async with server, device_at(server.sockets[0].getsockname()[1], timeout_s=0.5) as device:
+    async with relay(port, is_lost) as front, device_at(front, timeout_s=0.5, command_s=0) as device:
         await until(lambda: device.read().output == 3000, lambda: device.write(3000))
         writes_get_through = False
         await until(lambda: len(lost_writes) == 3, lambda: device.write(3000))

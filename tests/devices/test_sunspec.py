@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from boltzgrid_node.devices import Measurement, SunSpecConfig, UnfitDeviceError
+from boltzgrid_node.devices.emulator.profiles import PROFILES
 from boltzgrid_node.devices.emulator.registers import Surroundings, blank_model, show
+from boltzgrid_node.devices.emulator.settings import Settings, SiteSettings
 from boltzgrid_node.devices.sunspec.models import Controls, Meter
 
 
@@ -125,6 +127,11 @@ async def test_setpoints_stay_within_rating_and_register(
         ({"alter": second_meter(5)}, {}, "2 meter.*meter_number"),
         ({"alter": second_meter(None)}, {"meter_number": 2}, "meter reports W .* not implemented"),
         ({"alter": without(701)}, {"meter_position": "grid"}, "no model 701"),
+        ({}, {"control": "cap_123"}, "no model 123.*check control"),
+        ({}, {"control": "cap_704"}, "does not implement WMaxLimPctEna, WMaxLimPct,"),
+        ({"profile": "like-fronius"}, {"control": "storage"}, "no battery in WChaMax"),
+        ({"profile": "pv-123", "alter": without(120, 121)}, {}, "a rating that the unit does not give"),
+        ({"profile": "pv-123"}, {"safe_setpoint_w": 5000, "revert_s": 70_000}, "revert_s of at most 65534"),
         ({"base_address": 1000}, {}, "no SunSpec marker"),
         ({}, {"safe_setpoint_w": 6000}, "above the rating of 5000 W"),
         ({"scale_factor": -7}, {"safe_setpoint_w": 1000}, "does not fit"),
@@ -146,7 +153,17 @@ async def test_a_wrong_unit_id_is_named(emulate, device_at):
 
 @pytest.mark.parametrize(
     "keys",
-    [{"revert_s": 1}, {"unit_id": 0}, {"safe_setpoint_w": math.inf}, {"meter_sign": None}, {"revert": 5}],
+    [
+        {"revert_s": 1},
+        {"unit_id": 0},
+        {"safe_setpoint_w": math.inf},
+        {"safe_setpoint_w": "keep"},
+        {"meter_sign": None},
+        {"revert": 5},
+        {"command_s": 5},
+        {"meter_host": "127.0.0.1:502"},
+        {"meter_port": 1, "meter_position": "none"},
+    ],
 )
 def test_bad_settings_are_named(device_at, keys):
     with pytest.raises(ValueError, match=next(iter(keys))):
@@ -156,6 +173,9 @@ def test_bad_settings_are_named(device_at, keys):
 def test_the_manual_has_every_key_and_a_valid_example():
     manual = (Path(__file__).parents[2] / "docs/devices.md").read_text()
     SunSpecConfig(**tomllib.loads(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])["device"])
+    SiteSettings(**tomllib.loads(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[1]))
+    assert [name for name in PROFILES if f"`{name}`" not in manual] == []
+    assert [key for key in Settings.model_fields if f"`--{key.replace('_', '-')}`" not in manual] == []
     assert [key for key in SunSpecConfig.model_fields if f"`{key}`" not in manual] == []
 
 

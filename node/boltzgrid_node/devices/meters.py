@@ -1,6 +1,7 @@
 """What a meter's readings say, given that it may be slow, or mounted the wrong way round."""
 
 from collections import deque
+from statistics import fmean
 
 #: A sign is judged over spans of this length, which is longer than a meter takes to refresh.
 SPAN_S = 2.0
@@ -52,6 +53,11 @@ class LoadBehindMeter:
         self._age_s = age_s
         self._outputs: deque[tuple[float, float]] = deque()
         self._load: float | None = None
+
+    @property
+    def mean_output(self) -> float | None:
+        """Over the last `age_s`: the best single guess at the output that a reading has seen."""
+        return fmean(output for _, output in self._outputs) if self._outputs else None
 
     def estimate(self, now_s: float, output: float, imported: float) -> float:
         self._outputs.append((now_s, output))
