@@ -54,10 +54,9 @@ class LoadBehindMeter:
         self._outputs: deque[tuple[float, float]] = deque()
         self._load: float | None = None
 
-    @property
-    def mean_output(self) -> float | None:
-        """Over the last `age_s`: the best single guess at the output that a reading has seen."""
-        return fmean(output for _, output in self._outputs) if self._outputs else None
+    def mean_output(self, since_s: float, output: float) -> float:
+        """From `since_s` to the present `output`: the best single guess at what a reading has seen."""
+        return fmean([output, *(earlier for then_s, earlier in self._outputs if then_s >= since_s)])
 
     def estimate(self, now_s: float, output: float, imported: float) -> float:
         self._outputs.append((now_s, output))

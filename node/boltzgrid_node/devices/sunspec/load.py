@@ -28,8 +28,9 @@ class LocalLoad:
             if output is None:
                 return None, "the inverter reports no W, so the load behind its grid meter is unknown"
             # Against the present output, a late reading can look reversed. A slower meter needs longer spans.
-            seen, periods = self._behind.mean_output, now_s / max(self._config.meter_period_s, 1.0)
-            imported = self._sign.corrected(periods, output if seen is None else seen, imported)
+            period_s = self._config.meter_period_s
+            seen = self._behind.mean_output(now_s - 2 * period_s, output)
+            imported = self._sign.corrected(now_s / max(period_s, 1.0), seen, imported)
             load = self._behind.estimate(now_s, output, imported)
         other = "export" if self._config.meter_sign == "import" else "import"
         if self._sign.reversed:
