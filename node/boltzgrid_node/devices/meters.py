@@ -1,6 +1,7 @@
 """What a meter's readings say, given that it may be slow, or mounted the wrong way round."""
 
 from collections import deque
+from statistics import fmean
 
 #: A sign is judged over spans of this length, which is longer than a meter takes to refresh.
 SPAN_S = 2.0
@@ -52,6 +53,10 @@ class LoadBehindMeter:
         self._age_s = age_s
         self._outputs: deque[tuple[float, float]] = deque()
         self._load: float | None = None
+
+    def mean_output(self, since_s: float, output: float) -> float:
+        """From `since_s` to the present `output`: the best single guess at what a reading has seen."""
+        return fmean([output, *(earlier for then_s, earlier in self._outputs if then_s >= since_s)])
 
     def estimate(self, now_s: float, output: float, imported: float) -> float:
         self._outputs.append((now_s, output))
