@@ -190,8 +190,9 @@ class Trial:
         return max(since() - start, 0)
 
     def rest(self) -> Iterator[None]:
-        start = self.tick
-        while (yield from self.wait(PROOF_TICKS)) > 1e-7:
+        # A tie's loop can be so slow that a small move in 200 ticks still hides a larger error.
+        start, still = self.tick, 1e-7 if self.scenario.tie is None else 1e-8
+        while (yield from self.wait(PROOF_TICKS)) > still:
             if self.tick > start + PATIENCE_TICKS:
                 raise BrokenPromiseError(f"1: not at rest after {PATIENCE_TICKS:,} ticks")
 

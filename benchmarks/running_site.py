@@ -77,7 +77,7 @@ class RunningSite:
         """The steps of `boltzgrid site`, but for stopping, which must be done before the folder moves."""
         samples = []
         for step in change.steps:
-            if step.action == "reload":
+            if step.action == "reload" and step.role != "observer":
                 (self.broker if step.role == "broker" else self.nodes[step.dg]).send_signal(signal.SIGHUP)
                 samples += self.watch(seconds=0.5)
             elif step.action == "start":

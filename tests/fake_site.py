@@ -29,7 +29,7 @@ class Unit:
         self.site, self.metered, self.phase = site, metered, phase
         self.load, self.power, self.target, self.wanted = 2000.0, 0.0, 0.0, None
         self.keeps_to, self.commanded_at, self.reading, self.plugged = (-5000, 5000), 0, Measurement(), True
-        self.commands, self.fallback = 0, 0.0
+        self.commands, self.fallback, self.only_capped = 0, 0.0, False
 
     def read(self):
         return self.reading if self.plugged else None
@@ -54,6 +54,7 @@ class Unit:
             load=(self.load if due or not site.ticks else self.reading.load) if self.metered else None,
             frequency_hz=60 + (error_hz if site.islanded else site.grid_error_hz),
             output=self.power - WATTS_PER_HZ * error_hz,
+            only_capped=self.only_capped,
             grid_forming=site.islanded,
         )
 

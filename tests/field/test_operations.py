@@ -70,7 +70,7 @@ def test_a_dg_that_fits_touches_only_its_neighbours_and_removing_it_restores_eve
     assert changed(folder, before) == {*OF_THE_GRAPH, "nodes/C/node.toml"}
     assert steps(change) == [
         *(f"copy {host}" for host in ("broker", "C", "D", "observer")),
-        *("reload broker", "reload C", "start D", "restart observer"),
+        *("reload broker", "reload C", "start D", "reload observer"),
     ]
     c, d = node(folder, "C"), node(folder, "D")
     assert (c.neighbours, d.neighbours, d.fallback) == (["B", "D"], ["C"], 0)
@@ -201,14 +201,6 @@ def test_a_failure_at_any_rename_loses_nothing(folder, monkeypatch, operation, k
             set_maintenance(folder, "A", False)
         assert contents(folder) == before
     assert failing > 8
-
-
-def test_a_unit_that_cannot_reload_is_replaced_and_restarted_once(folder):
-    old = "[Service]\nLoadCredential=node.toml:/etc/boltzgrid/A/node.toml\n"
-    (folder / "nodes/A/boltzgrid-A.service").write_text(old)
-    assert steps(set_maintenance(folder, "A", True)) == ["copy A", "restart A"]
-    assert (folder / "nodes/A/boltzgrid-A.old").read_text() == old
-    assert steps(set_maintenance(folder, "A", False)) == ["copy A", "reload A"]
 
 
 def test_the_command_keeps_an_odd_name_as_text(folder, tmp_path):

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from boltzgrid import Scenario, replay, run, simulate
-from support import BROKERS, PAPER_EQUILIBRIUM, by_tick, paper, setpoints, summary_of, undisturbed
+from support import BROKERS, PAPER_EQUILIBRIUM, ROOT, by_tick, paper, setpoints, summary_of, undisturbed
 
 
 def nothing_late(result):
@@ -105,3 +105,29 @@ def test_neighbours_and_then_all_dgs_restart_with_no_jump():
     power = by_tick(result.trace, "setpoint")
     assert (by_tick(result.trace, "steps")[-1] == 1).all()
     assert np.abs(power[149:] - power[149]).max() < 1e-4 * 283.4
+
+
+def site(silence, plant):
+    events = [
+        {"at_s": 0.2, "until_s": 2.8, "kind": "stuck", "node": "DG2", "p_max": 0.5},
+        {"at_s": 1.0, "until_s": 1.8, "kind": silence, "node": "DG1"},
+        {"at_s": 2.0, "until_s": 2.5, "kind": "trip", "node": "utility"},
+    ]
+    values = {
+        "generators.DG1.revert_s": 0.4,
+        "generators.DG3.metered": False,
+        "plant": plant,
+        "events": events,
+    }
+    return Scenario.load(ROOT / "examples/site.toml", values | {"tick_ms": 40, "duration_s": 3.2})
+
+
+def test_a_site_with_a_tie_runs_live_as_in_virtual_time():
+    scenario = site("stall", {"meter_period_ms": 200, "command_period_ms": 150})
+    live, virtual = undisturbed(lambda _: run(scenario), nothing_late), simulate(scenario)
+    assert np.abs(by_tick(live.trace, "power") - by_tick(virtual.trace, "power")).max() < 1e-9
+
+
+def test_a_node_that_rejoins_a_site_replays_exactly(tmp_path):
+    assert "revert DG1" in [event["what"] for event in run(site("crash", None), out=tmp_path).events]
+    assert summary_of("replay", tmp_path)["max_difference"] < 1e-9

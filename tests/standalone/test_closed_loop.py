@@ -82,6 +82,13 @@ def test_a_battery_that_does_not_charge_is_derated_until_it_does(tmp_path, tie):
     assert not site.reading("DG7").derated
 
 
+def test_a_capped_unit_that_lacks_sun_is_allowed_for_and_is_no_fault(tmp_path):
+    site = FakeSite(tmp_path)
+    site.units["DG1"].keeps_to, site.units["DG1"].only_capped = (0, 1000), True
+    recovers(site, {"kind": "stuck", "node": "DG1", "p_max": 1}, within_s=40)
+    assert site.reading("DG1").setpoint < 1.2 and not site.reading("DG1").derated
+
+
 def test_in_an_open_loop_too_the_neighbours_take_over_from_a_unit_that_does_not_follow(tmp_path):
     site = running(tmp_path, tie=False, open_loop=True)
     site.units["DG1"].keeps_to = (0, 1000)

@@ -32,8 +32,8 @@ class Derating(State):
         self.waited, self.waited_at = np.zeros((2, 2, len(ramps)))
         #: The least and the most power that it may be asked for.
         self.limits = _OUTWARDS * self.reached
-        #: What its set-point asks for only as a probe, and whether it asks for any.
-        self.probe, self.active = np.zeros(len(ramps)), np.zeros(len(ramps), bool)
+        #: What its set-point asks for only as a probe.
+        self.probe = np.zeros(len(ramps))
 
     def forget(self, dgs: Flags) -> None:
         self.stopped_at, self.reached = np.where(dgs, np.inf, [self.stopped_at, self.reached])
@@ -52,7 +52,7 @@ class Derating(State):
         self.waited, self.waited_at = (self.waited + 1) * waiting, np.where(waiting, self.waited_at, made)
         found = self.waited >= self._patience
         if not (found.any() or (self.reached < np.inf).any()):
-            self.probe, self.active = np.zeros(len(size)), np.zeros(len(size), bool)
+            self.probe = np.zeros(len(size))
             return 0.0
 
         self.waited = self.waited * ~found
@@ -64,6 +64,5 @@ class Derating(State):
         derated &= limits < _OUTWARDS * [fleet.p_min, fleet.p_max]
         self.stopped_at, self.reached = np.where(derated, [stopped_at, reached], np.inf)
         self.probe = (_OUTWARDS * np.minimum(np.fmax(asked - self.reached, 0.0), margin)).sum(axis=0)
-        self.active = self.probe != 0
         self.limits = _OUTWARDS * np.where(derated, limits, np.inf)
         return np.where(found.any(axis=0), fleet.clip(np.clip(setpoint, *self.limits)) - setpoint, 0.0)

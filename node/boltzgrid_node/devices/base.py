@@ -18,6 +18,9 @@ class Measurement:
     output: float | None = None  # At a tie, the import.
     connected: bool = True  # Off the grid, a battery cannot charge either.
     intake: float | None = None  # The most that it could take in now, as a positive number.
+    only_capped: bool = (
+        False  # It makes what its source gives, up to the set-point, and does not say how much.
+    )
     grid_forming: bool = False  # It says that it is holding up an island's frequency.
     meter_fault: str | None = None  # What is wrong with a meter, while the generator itself is well.
 

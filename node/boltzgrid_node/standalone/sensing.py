@@ -70,6 +70,9 @@ class TieMeter:
         self._base_power = tuning.base_power
         self._patience_s = 2 * (tuning.response_ticks or 0.0) * tuning.tick_s
         self.sign = SignCheck(_TELLING_CHANGE * tuning.base_power)
+        self._lag_share = 1 / max(tuning.response_ticks or 0.0, 1.0)
+        #: What has been asked of the other DGs, as far as the meter can show it yet.
+        self._answered: float | None = None
         self._open = False
         self._alive_at_s = self._plausible_at_s = 0.0
 
@@ -95,7 +98,9 @@ class TieMeter:
             )
             return Sensed((0.0, 0.0), load, imported, islanded=True)
 
-        imported, fault = self.sign.corrected(now_s, asked, imported), None
+        before = asked if self._answered is None else self._answered
+        self._answered = before + self._lag_share * (asked - before)
+        imported, fault = self.sign.corrected(now_s, self._answered, imported), None
         if self.sign.proved_right or imported > min(limits[0], 0.0) - _TELLING_CHANGE * self._base_power:
             self._plausible_at_s = now_s
         if self.sign.reversed:

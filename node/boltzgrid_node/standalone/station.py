@@ -127,7 +127,7 @@ class Station:
         derated = "the unit does not follow its set-point, so the other DGs make up for it"
         return {
             "meter": self._sensed.meter_fault,
-            "unit": derated if self._dg.derating.active.item() else None,
+            "unit": derated if self._is_derated else None,
             "tie": "the tie is open" if self._tie and self._sensed.islanded else None,
         }
 
@@ -182,11 +182,17 @@ class Station:
             secondary=self._dg.secondary.integral[0],
             device_fault=self._fault,
             meter_fault=self._sensed.meter_fault,
-            derated=self._dg.derating.active.item(),
+            derated=self._is_derated,
             islanded=self._sensed.islanded,
             edges={name: self._health(edge) for edge, name in enumerate(config.neighbours)},
         )
         return self.will().model_copy(update={"state": self.state, "reading": reading})
+
+    @property
+    def _is_derated(self) -> bool:
+        """A unit that only lacks sun or wind is limited in the same way, but nothing is wrong with it."""
+        probe = self._dg.derating.probe.item()
+        return probe < 0 or (probe > 0 and not (self._measurement and self._measurement.only_capped))
 
     def _take_messages(self) -> None:
         for edge, heard in enumerate(self.filters):

@@ -69,7 +69,7 @@ def add_dg(
             site.notes.append(f"{name!r} has no fallback, so it will hold its output if its node dies.")
         reloads = site.at_nodes("reload", *site.changed_nodes())
         return site.save(
-            site.reload_broker(), *reloads, *site.at_nodes("start", name), site.restart_observer()
+            site.reload_broker(), *reloads, *site.at_nodes("start", name), site.at_observer("reload")
         )
 
 
@@ -92,7 +92,7 @@ def remove_dg(folder: Path, name: str) -> SiteChange:
         kept = removed / unused(own.name, {path.name.lower() for path in removed.glob("*")})
         site.notes.append(f"The folder of {name!r} is now {kept}.")
         nodes = [*site.at_nodes("stop", name), *site.at_nodes("reload", *site.changed_nodes())]
-        return site.save(*nodes, site.reload_broker(), site.restart_observer(), moves={own: kept})
+        return site.save(*nodes, site.reload_broker(), site.at_observer("reload"), moves={own: kept})
 
 
 def link_dgs(folder: Path, one: str, other: str) -> SiteChange:
@@ -104,7 +104,7 @@ def link_dgs(folder: Path, one: str, other: str) -> SiteChange:
             return SiteChange([], [])
         _change_graph(site, SiteBroker(site), joined(site.neighbours, one, [other]), {}, {})
         reloads = site.at_nodes("reload", *site.changed_nodes())
-        return site.save(site.reload_broker(), *reloads, site.restart_observer())
+        return site.save(site.reload_broker(), *reloads, site.at_observer("reload"))
 
 
 def replace_password(folder: Path, name: str | None) -> SiteChange:
@@ -113,7 +113,7 @@ def replace_password(folder: Path, name: str | None) -> SiteChange:
         broker, password = SiteBroker(site), new_password()
         if name is None:
             login, path = site.observer.broker, site.observer_path
-            usernames, steps = [login.username or OBSERVER], [site.restart_observer()]
+            usernames, steps = [login.username or OBSERVER], [site.at_observer("restart")]
         else:
             login, path = site.node(name).broker, site.paths[name]
             usernames, steps = (

@@ -13,7 +13,6 @@ from boltzgrid.errors import InputError
 from boltzgrid.field.graph import Neighbours
 from boltzgrid.field.steps import Action, SiteChange, Step
 from boltzgrid.field.transaction import change_files, exclusive
-from boltzgrid.field.units import broker_unit, can_reload, node_unit, unit_file
 from boltzgrid_node.explain import suggestion
 from boltzgrid_node.standalone.config import ObserverConfig, StandaloneConfig
 from boltzgrid_node.standalone.loading import parse_config
@@ -108,27 +107,13 @@ class SiteFolder:
     def reload_broker(self) -> Step:
         return Step(self.broker_action, "broker", self.broker)
 
-    def restart_observer(self) -> Step:
-        return Step("restart", "observer", self.observer_path.parent)
+    def at_observer(self, action: Action) -> Step:
+        return Step(action, "observer", self.observer_path.parent)
 
     def save(self, *steps: Step, moves: Mapping[Path, Path] | None = None) -> SiteChange:
         """All copies come before the first reload, so that the reloads can follow each other closely."""
         stops = [step for step in steps if step.action == "stop"]
-        others = [self._with_present_unit(step) for step in steps if step.action != "stop"]
+        others = [step for step in steps if step.action != "stop"]
         change_files(self.folder, self._contents, moves or {})
         copies = [replace(step, action="copy") for step in others]
         return SiteChange([*stops, *copies, *others], list(self._contents), self.notes)
-
-    def _with_present_unit(self, step: Step) -> Step:
-        """A host that an earlier release set up cannot reload, and needs one restart."""
-        path = step.folder / unit_file(step.folder.name)
-        if step.action == "start" or not path.exists() or can_reload(old := self.read(path)):
-            return step
-        self.write(path.with_suffix(".old"), old)
-        self.write(path, broker_unit() if step.role == "broker" else node_unit(step.folder.name))
-        upgrade = " Upgrade boltzgrid on its host first." if step.role == "node" else ""
-        self.notes.append(
-            f"{path} could not reload, so it is replaced, and needs one restart. "
-            f"The earlier one is kept as {path.with_suffix('.old').name}.{upgrade}"
-        )
-        return replace(step, action="restart")

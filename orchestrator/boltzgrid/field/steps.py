@@ -33,6 +33,8 @@ class Step:
                 return f"Copy the files in {shlex.quote(str(self.folder))} to {place}."
             case "stop":
                 return f"On {host}, send the node SIGTERM and wait for its end: {disable}"
+            case "reload" if self.role == "observer":
+                return f"On {host}, send boltzgrid watch SIGHUP."
             case "reload":
                 return f"On {host}, send {process} SIGHUP: systemctl reload {unit}"
             case "start":

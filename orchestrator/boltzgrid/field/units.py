@@ -12,11 +12,6 @@ def unit_file(stem: str) -> str:
     return f"boltzgrid-{stem}.service"
 
 
-def can_reload(unit: str) -> bool:
-    """Those of earlier releases cannot."""
-    return "ExecReload=" in unit
-
-
 def node_unit(stem: str) -> str:
     node = f"/usr/bin/env boltzgrid-node {_private_copy(stem)}/node.toml"
     return _unit(

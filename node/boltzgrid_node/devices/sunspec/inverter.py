@@ -11,7 +11,7 @@ from pymodbus.client import AsyncModbusTcpClient
 
 from boltzgrid_node.devices.base import Measurement, UnfitDeviceError
 from boltzgrid_node.devices.sunspec.config import SunSpecConfig
-from boltzgrid_node.devices.sunspec.controls import Command, Control, Values, choose_control
+from boltzgrid_node.devices.sunspec.controls import CapControl, Command, Control, Values, choose_control
 from boltzgrid_node.devices.sunspec.modbus import Model, Unit, first, read_optional
 from boltzgrid_node.devices.sunspec.models import OUTPUTS, Output, Status
 from boltzgrid_node.devices.sunspec.points import Block
@@ -75,6 +75,7 @@ class Inverter:
             output=block.value(table.POWER),
             connected=connected,
             intake=intake if connected else 0.0,
+            only_capped=isinstance(self.control, CapControl) and status.value(Status.AVAILABLE) is None,
             grid_forming=bool((mode or 0) & table.GRID_FORMING),
         )
 
