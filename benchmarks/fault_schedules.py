@@ -21,7 +21,9 @@ from pydantic import TypeAdapter
 
 from boltzgrid import Scenario
 from boltzgrid.analysis.metrics import Scores
+from boltzgrid.scenario.checks import links_over_time
 from boltzgrid.scenario.events import AnyEvent, Event
+from boltzgrid.scenario.tuning import response_ticks
 from boltzgrid.virtual.batch import Batch
 from boltzgrid.world.layout import batch_key
 from boltzgrid.world.stretch import Stretch
@@ -40,7 +42,8 @@ from random_grids import (
 
 #: How long a trial may wait for anything, and how long a state must last to count.
 PATIENCE_TICKS, PROOF_TICKS = 20_000, 200
-BATCH_SIZE = 250
+#: Trials in a batch, and in a worker's task.
+BATCH_SIZE, TASK_SIZE = 50, 1000
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Event)
 
 
@@ -64,7 +67,20 @@ class Trial:
         if is_site:
             self.tables["events"].append(random_stuck_unit(self.rng, self.tables))
         self.scenario = Scenario(**self.tables, duration_s=10 * PATIENCE_TICKS * TICK_S)
+        # A closed loop makes the other side of a partition share any load change.
+        is_open = self.scenario.plant is None and self.scenario.tie is None
+        self.sequel = self.rng.choice([self.faults_at_rest, self.overload, *[self.partition] * is_open])
         self.figures: dict[str, float] = {}
+
+    @property
+    def likely_length(self) -> tuple[str, float]:
+        """A batch runs until its last trial has ended, so those that take about as long go together."""
+        scenario = self.scenario
+        if self.ramps:
+            return "", float(((scenario.fleet.p_max - scenario.fleet.p_min) / scenario.ramps).max())
+        delay_ms = max(link.latency_ms for _, link in links_over_time(scenario))
+        slowness = response_ticks(scenario) + len(scenario.names) * (1 + delay_ms / scenario.tick_length_ms)
+        return self.sequel.__name__, slowness * (1 + ("idle" in scenario.names))
 
     def play(self, batch: Batch, grid: int) -> Iterator[None]:
         self.batch, self.grid, self.dgs = batch, grid, batch.layout.dgs_of(grid)
@@ -76,10 +92,7 @@ class Trial:
             # A trial gets its turn only where a stretch ends, which may be well after the storm has.
             yield from self.settle("1")
             self.figures["ticks to settle after the storm"] = max(self.settled_from() - STORM_TICKS, 0)
-            # A closed loop makes the other side of a partition share any load change.
-            is_open = self.scenario.plant is None and self.scenario.tie is None
-            sequels = [self.faults_at_rest, self.overload, *[self.partition] * is_open]
-            yield from self.rng.choice(sequels)()
+            yield from self.sequel()
         if not self.metrics.limit_violation[grid] == 0:
             raise BrokenPromiseError("2: a set-point left its limits, or was not finite")
 
@@ -221,23 +234,26 @@ def run_trials(trials: list[Trial]) -> dict[int, str]:
 def run_seeds(seeds: range, ramps: bool) -> tuple[dict[int, str], list[dict[str, float]]]:
     trials = [Trial(seed, ramps) for seed in seeds]
     kinds = defaultdict(list)
-    for trial in trials:
+    for trial in sorted(trials, key=lambda trial: trial.likely_length):
         kinds[batch_key(trial.scenario)].append(trial)
-    broken = {seed: promise for alike in kinds.values() for seed, promise in run_trials(alike).items()}
+    broken: dict[int, str] = {}
+    for alike in kinds.values():
+        for start in range(0, len(alike), BATCH_SIZE):
+            broken |= run_trials(alike[start : start + BATCH_SIZE])
     return broken, [trial.figures for trial in trials]
 
 
 def main(count: int = 10_000, first: int = 0) -> int:
     broken, figures, stop = {}, defaultdict(list), first + count
     batches = [
-        range(start + kind, min(start + 4 * BATCH_SIZE, stop), 4)
-        for start in range(first, stop, 4 * BATCH_SIZE)
+        range(start + kind, min(start + 4 * TASK_SIZE, stop), 4)
+        for start in range(first, stop, 4 * TASK_SIZE)
         for kind in range(min(4, stop - start))
     ]
     count += count // 20
     batches += [
-        range(start, min(start + BATCH_SIZE, first + count))
-        for start in range(stop, first + count, BATCH_SIZE)
+        range(start, min(start + TASK_SIZE // 4, first + count))
+        for start in range(stop, first + count, TASK_SIZE // 4)
     ]
     with ProcessPoolExecutor() as pool:
         outcomes = pool.map(run_seeds, batches, [seeds.start >= stop for seeds in batches])

@@ -168,7 +168,7 @@ class DG(State):
             share = handover.join(self.age, heard, own_flow, self.heard[self.format.flow_row])
             secondary.integral = np.where(np.isnan(share), secondary.integral, share - load)
         short, over = self.algorithm.out_of_reach() if self.started.any() else (self.started,) * 2
-        return handover.step(readings.fleet, derating.limits, np.array([over, short]) & self.started), load
+        return handover.step(readings.fleet, derating, np.array([over, short]) & self.started), load
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

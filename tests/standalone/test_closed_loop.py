@@ -62,10 +62,11 @@ def test_a_unit_that_holds_keeps_what_the_others_cannot_take(tmp_path):
     site.units["DG1"].fallback, site.units["DG1"].keeps_to = None, (0, 20_000)
     site.units["DG1"].load = 30_000
     site.run(40)
-    before = site.reading("DG1").setpoint
+    assert site.powers["DG1"] > 15
     site.stations["DG1"].leave()
     assert errors(site, 60).max() < 0.05 * 42
-    assert "DG1" not in site.stations and site.powers["DG1"] == pytest.approx(before, abs=0.01)
+    # The others and the tie can make 32 of the 42 kW.
+    assert "DG1" not in site.stations and 10 <= site.powers["DG1"] < 12
 
 
 @tied_or_not
@@ -82,10 +83,14 @@ def test_a_battery_that_does_not_charge_is_derated_until_it_does(tmp_path, tie):
     assert not site.reading("DG7").derated
 
 
-def test_a_capped_unit_that_lacks_sun_is_allowed_for_and_is_no_fault(tmp_path):
+def test_a_capped_unit_that_lacks_sun_joins_with_no_bump_and_is_no_fault(tmp_path):
     site = FakeSite(tmp_path)
+    del site.stations["DG1"]
+    site.run(30)
     site.units["DG1"].keeps_to, site.units["DG1"].only_capped = (0, 1000), True
-    recovers(site, {"kind": "stuck", "node": "DG1", "p_max": 1}, within_s=40)
+    site.start("DG1")
+    assert errors(site, 25).max() < FIVE_PERCENT
+    recovers(site, {"kind": "stuck", "node": "DG1", "p_max": 1}, within_s=0)
     assert site.reading("DG1").setpoint < 1.2 and not site.reading("DG1").derated
 
 

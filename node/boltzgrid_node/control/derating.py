@@ -35,6 +35,11 @@ class Derating(State):
         #: What its set-point asks for only as a probe.
         self.probe = np.zeros(len(ramps))
 
+    @property
+    def is_behind(self) -> Flags:
+        """In each direction: whether the unit should have answered by now, so that asking more is in vain."""
+        return self.waited > self._constants.response_ticks
+
     def forget(self, dgs: Flags) -> None:
         self.stopped_at, self.reached = np.where(dgs, np.inf, [self.stopped_at, self.reached])
         self.limits = np.where(dgs, _OUTWARDS * np.inf, self.limits)

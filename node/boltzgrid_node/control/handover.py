@@ -14,6 +14,7 @@ import numpy as np
 from boltzgrid_node.control.algorithm import State
 from boltzgrid_node.control.arrays import Flags, Floats, Ints
 from boltzgrid_node.control.constants import PATIENCE_TICKS, TICKS_PER_HOP, Constants
+from boltzgrid_node.control.derating import Derating
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
 
@@ -46,9 +47,10 @@ class Handover(State):
         self.window = np.where(dgs, self.goal, self.window)
         self.joining_at = np.where(dgs, np.nan, self.joining_at)
 
-    def move(self, setpoint: float, goal: tuple[float, float]) -> None:
-        """For a single DG: go from `setpoint` to new limits."""
+    def move(self, setpoint: float, goal: tuple[float, float], within_ticks: float = np.inf) -> None:
+        """For a single DG: go from `setpoint` to new limits, and faster than usual if time is short."""
         self.window, self.goal = np.full((2, 1), setpoint), np.array(goal, float)[:, None]
+        self._per_tick = np.maximum(self._per_tick, np.abs(self.goal - setpoint).min() / within_ticks)
 
     def join(self, age: Ints, heard: Flags, own_flow: Floats, their_flow: Floats) -> Floats:
         """For each DG that is joining, the load that makes its flows add up to its power; otherwise NaN."""
@@ -60,14 +62,17 @@ class Handover(State):
         load: Floats = power - edges.sum(flow)
         return load
 
-    def step(self, fleet: Fleet, derated: Floats, out_of_reach: Flags) -> Fleet:
-        """The fleet within the window. That keeps within the `derated` limits, and follows them slowly.
+    def step(self, fleet: Fleet, derating: Derating, out_of_reach: Flags) -> Fleet:
+        """The fleet within the window. That keeps within any derated limits, and follows them slowly.
 
         `out_of_reach` has a row for too little demand, and one for too much.
         """
-        window, goal = np.minimum(np.maximum([self.window, self.goal], derated[0]), derated[1])
+        window, goal = np.minimum(
+            np.maximum([self.window, self.goal], derating.limits[0]), derating.limits[1]
+        )
         opening = np.sign(goal - window) == np.sign(_OPEN)
-        per_tick = self._per_tick * np.where(opening & out_of_reach, _HURRY, 1.0)
+        pace = np.where(derating.is_behind, 0.0, np.where(out_of_reach, _HURRY, 1.0))
+        per_tick = self._per_tick * np.where(opening, pace, 1.0)
         self.window = np.minimum(np.maximum(goal, window - per_tick), window + per_tick)
         self.arrived = (self.window == goal).all(axis=0)
         least, most = fleet.clip(window)

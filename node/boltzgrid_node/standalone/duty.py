@@ -5,8 +5,10 @@ left: its fallback, or else as near to zero as it can run. It then waits until i
 answered. After that a node that is leaving ends, and one in maintenance stops commanding its unit.
 """
 
+import math
 from typing import Literal
 
+from boltzgrid_node.control.handover import SHARE_IN_TRANSIT
 from boltzgrid_node.dg import DG
 from boltzgrid_node.standalone.config import StandaloneConfig
 
@@ -21,7 +23,7 @@ class Duty:
         #: The ticks until the handover is complete, once its window has arrived.
         self._ticks_to_wait = 0.0
         self._handed_over = config.maintenance
-        #: The power of a unit that holds, to go back to if the others cannot take it.
+        #: The power of a unit that holds, of which it keeps what the others cannot take.
         self._held: float | None = None
         dg.handover.window[:, 0] = dg.handover.goal[:, 0] = self._goal = config.p_min, config.p_max
 
@@ -63,7 +65,10 @@ class Duty:
         if not self.commands:
             return
         if self._held is not None and self._dg.algorithm.out_of_reach()[self._held < self._goal[0]].item():
-            self._move(setpoint, (self._held, self._held))
+            # Some more than was in transit comes back, so that the others are left with room.
+            back = 3 * SHARE_IN_TRANSIT * self._config.tuning.base_power
+            kept = setpoint + min(max(self._held - setpoint, -back), back)
+            self._move(setpoint, (kept, kept))
             self._held = None
         elif self.state == "leaving" and self._dg.handover.arrived.item():
             self._ticks_to_wait -= 1
@@ -76,4 +81,5 @@ class Duty:
 
     def _move(self, setpoint: float, goal: tuple[float, float]) -> None:
         self._goal, self._ticks_to_wait = goal, self._dg.handover.answer_ticks.item()
-        self._dg.handover.move(setpoint, goal)
+        left = 0.9 * LONGEST_LEAVE_S / self._config.tuning.tick_s - self._ticks_leaving - self._ticks_to_wait
+        self._dg.handover.move(setpoint, goal, max(left, self._ticks_to_wait) if self._leaving else math.inf)
