@@ -11,7 +11,7 @@ import pytest
 
 from boltzgrid import simulate
 from standalone.field_site import OPTIMUM, site  # noqa: F401
-from support import COMMAND, ROOT, THREE_UNITS, needs_mosquitto, setpoints, summary_of
+from support import COMMAND, ROOT, THREE_UNITS, needs_mosquitto, setpoints, summary_of, wait_until
 
 
 def call(*command, cwd):
@@ -77,9 +77,11 @@ def test_the_node_alone_is_under_100_mb_and_runs_with_a_finite_tau(node_alone, s
     equilibrium = setpoints(simulate(site.folder / "g.toml"))
     assert abs(equilibrium - OPTIMUM).max() > 0.1
     site.reach(equilibrium)
-    for node, ending in zip(nodes, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP), strict=True):
+    nodes[2].send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in site.log("C"))
+    for node, ending in zip(nodes, (signal.SIGTERM, signal.SIGINT, signal.SIGTERM), strict=True):
         node.send_signal(ending)
-    assert [node.wait() for node in nodes] == [0, 0, 129]
+    assert [node.wait() for node in nodes] == [0, 0, 0]
     assert sum(path.lstat().st_size for path in node_alone.rglob("*") if not path.is_dir()) < 100e6
 
 
