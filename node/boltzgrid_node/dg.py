@@ -27,7 +27,9 @@ from boltzgrid_node.control.derating import Derating
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.control.handover import Handover
+from boltzgrid_node.control.open_rows import Limits, OpenRows
 from boltzgrid_node.control.readings import Readings
+from boltzgrid_node.control.rows import Rows
 from boltzgrid_node.control.secondary import SecondaryControl
 
 Snapshot = Mapping[str, np.ndarray]
@@ -45,6 +47,7 @@ class DG(State):
         constants: Constants,
         ramps: Floats | None = None,
         ties: Flags | None = None,
+        limits: Limits | None = None,
     ) -> None:
         # State is told to be per DG or per end by its length. With as many of each, both must mean the same.
         if len(edges) == edges.count and (edges.owner != np.arange(edges.count)).any():
@@ -64,6 +67,13 @@ class DG(State):
         #: The least and the most of each number, for each end or for all. A tuple, since it is no state.
         self.bounds = tuple(constants.per_end(self.format.bounds, edges))
         self._checkpointed = ["secondary.integral", *(f"algorithm.{n}" for n in algorithm.checkpointed)]
+        self.rows: OpenRows | None = None
+        if limits is not None and algorithm.row_fields and len(edges):
+            self.rows = OpenRows(limits, edges, constants)
+            self.algorithm.row_state = np.zeros((len(algorithm.row_states), 0, len(edges)))
+            self._checkpointed.append("algorithm.row_state")
+        #: Where the messages have grown by a row's fields, in order, for a driver that keeps earlier ones.
+        self.grown_at: list[list[int]] = []
         self._has_checkpoint = np.zeros(edges.count, bool)
         self._all_started = False
         self.started = np.zeros(edges.count, bool)
@@ -88,7 +98,27 @@ class DG(State):
         self.fresh |= arrived
 
     def receive_on(self, end: int, message: Sequence[float | None]) -> None:
-        self.heard[:, end], self.fresh[end] = message, True  # None becomes NaN.
+        """After its fields, `message` has for each row the row's number and then its fields."""
+        width = self.format.width
+        self.heard[:width, end], self.fresh[end] = message[:width], True  # None becomes NaN.
+        if self.rows is not None:
+            told = np.array(message[width:]).reshape(-1, 1 + len(self.algorithm.row_fields))
+            for number in set(told[:, 0].astype(int).tolist()).difference(self.rows.numbers):
+                self._open(number)
+            heard = self._row_part(self.heard)
+            heard[..., end] = np.nan
+            told = told[np.isin(told[:, 0], self.rows.numbers)]
+            heard[:, np.searchsorted(self.rows.numbers, told[:, 0]), end] = told[:, 1:].T
+
+    def messages(self) -> list[list[float | None]]:
+        """The outbox of a single DG, by end, as `receive_on` takes it."""
+        messages: list[list[float | None]] = self.outbox[: self.format.width].T.tolist()
+        if self.rows is not None and self.rows.numbers:
+            numbers = np.broadcast_to(np.array(self.rows.numbers)[:, None], (1, *self.rows.known.shape[:1], len(messages)))
+            told = np.concatenate([numbers, self._row_part(self.outbox)])[:, self.rows.known[:, 0]]
+            for message, of_rows in zip(messages, told.T.reshape(len(messages), -1).tolist(), strict=True):
+                message += of_rows
+        return messages
 
     def step(self, readings: Readings, steps: Ints | None = None) -> None:
         """Advance every DG by one tick, or by its entry of `steps`: a clock may stall or run fast."""
@@ -109,29 +139,47 @@ class DG(State):
         self.started[dgs], self.age[dgs], self._all_started = False, 0, False
         if self._constants.measures_output:
             self.handover.crash(dgs)
+        if self.rows is not None:
+            self.rows.crash(dgs)
 
     def checkpoint(self) -> list[Floats]:
         """What a process stores after each step, for `restore`."""
         algorithm = self.algorithm
-        return [self.secondary.integral, *(getattr(algorithm, name) for name in algorithm.checkpointed)]
+        arrays = [self.secondary.integral, *(getattr(algorithm, name) for name in algorithm.checkpointed)]
+        if self.rows is not None:
+            known = self.rows.known[:, 0]
+            arrays += [np.array(self.rows.numbers, float)[known], algorithm.row_state[:, known]]
+        return arrays
 
     def restore(self, checkpoint: list[Floats]) -> None:
         """Before the first step: take up the `checkpoint` of an earlier process. Its arrays may be flat."""
         self.secondary.integral, *arrays = checkpoint
+        if self.rows is not None:
+            *arrays, numbers, row_state = arrays
+            for number in numbers.astype(int).tolist():
+                self._open(number)
+                self.rows.tell(number, 0)
+            self.algorithm.row_state = row_state.reshape(self.algorithm.row_state.shape)
         vars(self.algorithm).update(zip(self.algorithm.checkpointed, arrays, strict=True))
         self._has_checkpoint[:] = True
 
     def _step(self, readings: Readings, active: Flags | None) -> None:
+        if self.rows is not None and readings.loading is not None:
+            for number, watcher in self.rows.watch(readings.loading, active):
+                self._open(number)
+                self.rows.tell(number, watcher)
         before = None if active is None or active.all() else self._snapshot()
         fleet, load = self._allow_for_output(readings) if self._constants.measures_output else readings[:2]
         self.limits = fleet
         tau, stale = self._constants.tau(self.age), (~self.fresh).nonzero()[0]
-        heard: Any = self.heard
+        heard: Any = self.heard if self.rows is None else self.heard[: self.format.width]
         if self.format.has_vectors:
             heard = [heard[rows] for rows in self.format.rows.values()]
         now = Inputs(
             fleet, load + self.secondary.integral, tau, self.age, heard, self.fresh, self.silence, stale
         )
+        if self.rows is not None and self.rows.numbers and readings.loads is not None:
+            now.rows = self.rows.inputs(readings.loads, self._row_part(self.heard))
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)
@@ -139,6 +187,8 @@ class DG(State):
         self.setpoint, fields = self.algorithm.step(now)
         message = np.vstack(fields, dtype=float) if self.format.has_vectors else np.array(fields, float)
         self.outbox = self._saturated(message)
+        if now.rows is not None:
+            self._add_row_message(now.rows)
         if self.may_withhold:
             self.sending = self.algorithm.should_send(now)
         self.secondary.step(self.algorithm, now, self.setpoint, readings)
@@ -169,6 +219,24 @@ class DG(State):
             secondary.integral = np.where(np.isnan(share), secondary.integral, share - load)
         short, over = self.algorithm.out_of_reach() if self.started.any() else (self.started,) * 2
         return handover.step(readings.fleet, derating, np.array([over, short]) & self.started), load
+
+    def _open(self, number: int) -> None:
+        assert self.rows is not None
+        if (place := self.rows.open(number)) is not None:
+            algorithm, earlier = self.algorithm, len(self.rows.numbers) - 1
+            algorithm.row_state = np.insert(algorithm.row_state, place, 0.0, axis=1)
+            at = [self.format.width + field * earlier + place for field in range(len(algorithm.row_fields))]
+            self.heard, self.outbox = (np.insert(each, at, np.nan, axis=0) for each in (self.heard, self.outbox))
+            self.grown_at.append(at)
+
+    def _row_part(self, messages: Floats) -> Floats:
+        """A view with an entry per row field, row and end."""
+        return messages[self.format.width :].reshape(len(self.algorithm.row_fields), -1, len(self._edges))
+
+    def _add_row_message(self, rows: Rows) -> None:
+        self.outbox = np.concatenate([self.outbox, *self.algorithm.row_message()])
+        if not rows.known.all():
+            self._row_part(self.outbox)[:, ~rows.known[:, self._edges.owner]] = np.nan
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

@@ -13,11 +13,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from boltzgrid_node.algorithms import row_flows
 from boltzgrid_node.algorithms.impedance import Impedance
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
 from boltzgrid_node.control.constants import (
     PATIENCE_TICKS,
+    ROW_PRICE_SPANS,
     SWING_PER_BASE_POWER,
     TICKS_PER_HOP,
     Constants,
@@ -40,6 +42,8 @@ def _fitness_bounds(tuning: Tuning) -> Bounds:
     """Beyond where the algorithm clamps its fitness, by what the largest flow adds across an edge."""
     exploration = max((25 / tau for _, tau in tuning.tau), default=0.0)
     reach = tuning.fitness_max - tuning.fitness_min + exploration + tuning.stiffness * _flow_bounds(tuning)[1]
+    if tuning.limit_count:
+        reach += 10 * ROW_PRICE_SPANS * (tuning.fitness_max - tuning.fitness_min)
     return tuning.fitness_min - reach, tuning.fitness_max + reach
 
 
@@ -64,6 +68,7 @@ class Bbdrd(Algorithm):
         "rho_exponent",
         "setpoint",
     )
+    row_fields, row_states = row_flows.FIELDS, row_flows.STATES
 
     def __init__(self, edges: Edges, constants: Constants) -> None:
         super().__init__(edges, constants)
@@ -107,7 +112,7 @@ class Bbdrd(Algorithm):
         if now.tau is not self.constants.final_tau:
             self._set_temperature(now.tau)
 
-        was_deaf, was_held = self.deaf, self.held
+        was_deaf, was_held, was_new = self.deaf, self.held, self.new
         self.deaf = now.silence > self.patience
         self.held = self.deaf | (they_are_deaf != ZERO) | np.isnan(their_flow)
         # The rules for silence and restarts cost as much as the step itself, and rarely apply.
@@ -122,7 +127,11 @@ class Bbdrd(Algorithm):
         self.link.update(now, sent_clock, echo, None if calm else self.deaf)
         wave = self._take_in(now, their_fitness, their_flow, calm)
         offer, conductance = self._offers(now, wave, their_share, calm)
-        self._respond(now, now.load + self.edges.sum(offer), self.edges.sum(conductance), calm)
+        in_rows = None
+        if now.rows is not None:
+            in_rows = row_flows.RowFlows(self.row_state, now, self.edges)
+            in_rows.mind_silence(now.fresh & (was_new | (they_are_deaf != ZERO)), self.deaf, self.held)
+        self._respond(now, now.load + self.edges.sum(offer), self.edges.sum(conductance), calm, in_rows)
         self._command(now, clock, their_flow, calm)
 
         own_fitness = self.edges.own(self.effective_fitness)
@@ -135,6 +144,9 @@ class Bbdrd(Algorithm):
             flow, deaf = np.where(self.new & waits, np.nan, flow), deaf | waits
         share = self.edges.own(self.mass / self.constants.base_power)
         return self.setpoint, (share, self.edge_fitness, flow, deaf, sent_clock, their_clock + now.silence)
+
+    def row_message(self) -> Sequence[Floats]:
+        return list(self.row_state[:2])
 
     def saturation(self, now: Inputs, setpoint: Floats) -> tuple[Floats, Floats]:
         # What a DG at a limit or a kink integrates acts only across the network. At full gain that rings.
@@ -216,7 +228,7 @@ class Bbdrd(Algorithm):
             conductance[self.held] = 0.0
         return offer, conductance
 
-    def _respond(self, now: Inputs, demand: Floats, conductance: Floats, calm: bool) -> None:
+    def _respond(self, now: Inputs, demand: Floats, conductance: Floats, calm: bool, in_rows: row_flows.RowFlows | None) -> None:
         """Solve power = demand + conductance · g(power), for the effective fitness g and the mass."""
         fleet, constants = now.fleet, self.constants
         if not calm:
@@ -225,7 +237,13 @@ class Bbdrd(Algorithm):
             lean = (conductance == 0) / constants.stiffness
             demand, conductance = demand - lean * self.effective_fitness, conductance + lean
         weight = ONE / conductance
-        power = fleet.respond(demand * weight, weight, now.tau, constants.base_power)
+        if in_rows is None or now.rows is None:
+            power = fleet.respond(demand * weight, weight, now.tau, constants.base_power)
+        else:
+            in_flight = self.link.in_flight
+            offers = in_rows.offers(self._usual_rho, now.fresh / (FOUR + in_flight * self._memory), now.fresh * FOUR / (FOUR + in_flight), self.impedance._quiet, self.link.delay)
+            power, price = now.rows.respond(fleet, (demand * weight, weight), offers, now.tau, constants.base_power, constants.most_row_price, self.power)
+            in_rows.take_price(price)
         self.last_power, self.power = self.power, power
         unclamped = (power - demand) * weight
         self.effective_fitness = self._clamp(unclamped)
@@ -253,6 +271,9 @@ class Bbdrd(Algorithm):
         self._usual_lowest, self._usual_highest = low - 5 / tau, high + 25 / tau
         self._lowest = constants.fitness_min - (high - constants.fitness_min) - 5 / tau
         self._highest = constants.fitness_max + (constants.fitness_max - low) + 25 / tau
+        # The balance comes before any limit, so its price must be able to outweigh theirs.
+        self._lowest = self._lowest - 10 * constants.most_row_price
+        self._highest = self._highest + 10 * constants.most_row_price
         self._all_full, self._all_idle = self._lowest, self._highest
         if constants.measures_output:  # On the way to the clamp, a lone integrator would wind far up.
             self._all_full = constants.fitness_min - 0.1 * (high - constants.fitness_min) - 5 / tau

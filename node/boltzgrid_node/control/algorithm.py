@@ -12,6 +12,7 @@ from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
 from boltzgrid_node.control.message import Field, MessageFormat
+from boltzgrid_node.control.rows import Rows
 
 
 @dataclass(slots=True)
@@ -35,6 +36,8 @@ class Inputs:
     silence: Floats
     #: The numbers of the ends that are not `fresh`.
     stale: Ints
+    #: The limits of the network that have become rows. None while there is none, or with no `row_fields`.
+    rows: Rows | None = None
 
     def where_fresh(self, new: Floats, old: Floats) -> Floats:
         """np.where(fresh, new, old) in a third of the time, by writing into `new`."""
@@ -64,6 +67,11 @@ class Algorithm(State, ABC):
     explores: ClassVar[bool] = False
     #: The attributes that survive a crash.
     checkpointed: ClassVar[tuple[str, ...]] = ()
+    #: What it sends for each row, and what it keeps. With none it ignores the network's limits.
+    row_fields: ClassVar[tuple[str, ...]] = ()
+    row_states: ClassVar[tuple[str, ...]] = ()
+    #: An entry for each of `row_states`, each row and each end. It starts at 0, and survives a crash.
+    row_state: Floats
 
     def __init__(self, edges: Edges, constants: Constants) -> None:
         self.edges = edges
@@ -80,6 +88,10 @@ class Algorithm(State, ABC):
     @abstractmethod
     def step(self, now: Inputs) -> tuple[Floats, Sequence[Floats | Flags]]:
         """Return the set-points, and for each message field an array with an entry per end."""
+
+    def row_message(self) -> Sequence[Floats]:
+        """After each step with rows: for each of `row_fields`, an array with an entry per row and end."""
+        raise NotImplementedError("an algorithm with row_fields needs the method row_message")
 
     def should_send(self, now: Inputs) -> Flags:
         """After each step, per end: whether its message goes out. One held back is neither sent nor lost."""

@@ -16,6 +16,8 @@ SECONDARY_LEAK = 0.01
 PATIENCE_TICKS = 40
 #: About how long a change of load takes to get one edge further, on perfect links.
 TICKS_PER_HOP = 6
+#: A row's price is clamped at this many times the fleet's range of fitness.
+ROW_PRICE_SPANS = 100.0
 #: The base power is at least a tenth of the fleet's capacity, and a battery can swing by twice its own.
 SWING_PER_BASE_POWER = 2 * 10.0
 
@@ -42,6 +44,7 @@ class Tuning(BaseModel):
     tie_gain: float = 0.0
     response_ticks: float | None = None
     slowest_ramp: float | None = None
+    limit_count: int = 0
     parameters: dict[str, float] = {}
 
 
@@ -84,6 +87,9 @@ class Constants:
         #: The ticks from a new set-point until meters show it; NaN where every unit is known to follow.
         self.response_ticks = self._column("response_ticks")
         self.measures_output = not np.isnan(self.response_ticks).any()
+        #: The most that a DG's price in a row can be. A limit that would cost more is exceeded.
+        has_limits = self._column("limit_count") > 0
+        self.most_row_price = ROW_PRICE_SPANS * (self.fitness_max - self.fitness_min) * has_limits
         #: The lowest ramp limit of any unit, in power per second; NaN if none has one.
         self.slowest_ramp = self._column("slowest_ramp")
 

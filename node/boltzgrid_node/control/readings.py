@@ -14,3 +14,6 @@ class Readings(NamedTuple):
     frequency_error: Floats | None
     #: What its unit makes, without what droop adds; at a tie, the import. None or NaN where it is not known.
     output: Floats | None = None
+    #: On a network with limits: each load that it meters, and each loading that it watches, where 1 is full.
+    loads: Floats | None = None
+    loading: Floats | None = None

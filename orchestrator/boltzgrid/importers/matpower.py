@@ -1,4 +1,4 @@
-"""MATPOWER cases, as a lossless dispatch of the units in service."""
+"""MATPOWER cases, as a lossless dispatch of the units and lines in service."""
 
 import math
 from pathlib import Path
@@ -18,18 +18,18 @@ _COLUMN["DC_STATUS"] = 2
 _ISOLATED, _PIECEWISE, _POLYNOMIAL = 4, 1, 2
 _LABELS = {"version", "baseMVA", "areas", "bus_name", "gen_name", "branch_name", "gentype", "genfuel"}
 _LEFT_OUT = (
-    "The dispatch treats the grid as one bus. It leaves out line limits, losses, shunts, reactive power, "
-    "ramp rates and start-up costs, and every unit in service stays on."
+    "The dispatch leaves out losses, voltages, reactive power, limits on angles, ramp rates and start-up "
+    "costs, and every unit in service stays on."
 )
 
 
 class _Case:
     """The matrices of a file, with checks on what is taken from them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *needed: str) -> None:
         self.path = path
         self.matrices, self.fields = read_matrices(path)
-        for name in ("bus", "gen", "gencost"):
+        for name in needed:
             if not self.has(name):
                 remedy = (
                     "Add a row of costs for each unit." if name == "gencost" else "Is it a MATPOWER case?"
@@ -48,7 +48,7 @@ class _Case:
                 f"{self.path}: mpc.{name} has {matrix.shape[1]} columns, but needs {max(indices) + 1}."
             )
         values = matrix[:, indices].astype(float)
-        may_be_infinite = np.isin(columns, ("PMIN", "PMAX", "BR_R", "BR_X"))
+        may_be_infinite = np.isin(columns, ("PMIN", "PMAX", "BR_R", "BR_X", "RATE_A"))
         for row, column in np.argwhere(np.isnan(values) | (np.isinf(values) & ~may_be_infinite))[:1]:
             raise self.error(name, row, f"{columns[column]} is {values[row, column]}. Give a finite number.")
         rows: list[list[float]] = values.tolist()
@@ -59,16 +59,22 @@ class _Case:
 
 
 def read_case(path: Path) -> dict[str, Any]:
-    """A scenario of `unit`, `notes`, `generators` and `graph`. Row n of mpc.gen is named Gn."""
-    case = _Case(path)
+    """A scenario of `unit`, `notes`, `generators`, `grid` and `graph`. Row n of mpc.gen is named Gn."""
+    case = _Case(path, "bus", "gen", "gencost")
     notes = [_LEFT_OUT]
     if unused := [f"mpc.{name}" for name in case.fields if name not in {*NEEDED, *_LABELS}]:
         notes.append(f"Not used: {listing(unused)}.")
     loads, isolated = _buses(case, notes)
     generators, units_at = _units(case, loads, isolated, notes)
-    branches = _branches(case, loads, isolated)
+    grid, links = _network(case, loads, isolated), _dc_links(case, loads, isolated)
+    if links:
+        notes.append("The DC links of mpc.dcline carry no power.")
+    lines = grid["lines"]
+    lengths = map(math.hypot, lines["resistance"], lines["reactance"])
+    branches = [*zip(lines["from_bus"], lines["to_bus"], lengths, strict=True), *links]
     nearest = nearest_sites(units_at, branches)
-    _place_loads(generators, units_at, nearest, loads, notes)
+    if unreached := math.fsum(load for bus, load in loads.items() if bus not in nearest):
+        notes.append(f"{unreached:g} MW of load has no path to a unit in service, and is shared by all units.")
     edges, islands = communication_edges(units_at, nearest, branches)
     if islands > 1:
         notes.append(
@@ -76,7 +82,15 @@ def read_case(path: Path) -> dict[str, Any]:
             "and the graph has links between them."
         )
     graph = {"edges": [[generators[a]["name"], generators[b]["name"]] for a, b in edges]}
-    return {"unit": "MW", "notes": notes, "generators": generators, "graph": graph}
+    return {"unit": "MW", "notes": notes, "generators": generators, "grid": grid, "graph": graph}
+
+
+def read_network(path: Path) -> dict[str, Any]:
+    """A scenario's `grid`."""
+    case = _Case(path, "bus")
+    if case.has("dcline") and any(status > 0 for (status,) in case.rows("dcline", "DC_STATUS")):
+        raise InputError(f"{path}: DC links are not modelled. Take those of mpc.dcline out of service.")
+    return _network(case, *_buses(case, []))
 
 
 def _buses(case: _Case, notes: list[str]) -> tuple[dict[int, float], set[int]]:
@@ -121,7 +135,7 @@ def _units(
         cost, was_mended = _cost(costs[row], f"{case.path}, row {row + 1} of mpc.gencost, unit {name}")
         mended += [name] if was_mended else []
         units_at.setdefault(int(bus), []).append(len(generators))
-        generators.append({"name": name, "p_min": p_min, "p_max": p_max, "load": 0.0, "cost": cost})
+        generators.append({"name": name, "p_min": p_min, "p_max": p_max, "bus": int(bus), "load": 0.0, "cost": cost})
     if stopped:
         notes.append(f"Out of service, and left out: {listing(stopped)}.")
     if mended:
@@ -163,44 +177,34 @@ def _bound_unlimited(generators: list[dict[str, Any]], loads: dict[int, float], 
         notes.append(f"A PMAX of Inf is taken as {bound:g} MW, which the dispatch cannot reach, for {names}.")
 
 
-def _branches(case: _Case, loads: dict[int, float], isolated: set[int]) -> list[Branch]:
-    """The AC branches and DC lines in service."""
-    rows = {
-        "branch": case.rows("branch", "F_BUS", "T_BUS", "BR_STATUS", "BR_R", "BR_X"),
-        "dcline": [[*row, 0.0, 1.0] for row in case.rows("dcline", "F_BUS", "T_BUS", "DC_STATUS")],
+def _network(case: _Case, loads: dict[int, float], isolated: set[int]) -> dict[str, Any]:
+    shunts = [shunt for bus, shunt in case.rows("bus", "BUS_I", "GS") if bus not in isolated]
+    keys = "from_bus", "to_bus", "resistance", "reactance", "tap", "shift_deg", "rating"
+    rows = _in_service(case, "branch", loads, isolated, "BR_STATUS", "BR_R", "BR_X", "TAP", "SHIFT", "RATE_A")
+    lines: dict[str, list[Any]] = {key: [row[column] for row in rows] for column, key in enumerate(keys)}
+    lines["rating"] = [rating if 0 < rating < math.inf else 0.0 for rating in lines["rating"]]
+    return {
+        "base_power": case.matrices["baseMVA"].item() if case.has("baseMVA") else 100.0,
+        "unit": "MW",
+        "buses": {"number": list(loads), "load": list(loads.values()), "shunt": shunts if any(shunts) else []},
+        "lines": {key: column for key, column in lines.items() if key in keys[:4] or any(column)},
     }
-    branches = []
-    for name, matrix in rows.items():
-        for row, (start, end, status, resistance, reactance) in enumerate(matrix):
-            if status <= 0 or start in isolated or end in isolated:
-                continue
-            if start not in loads or end not in loads:
-                raise case.error(name, row, f"bus {end if start in loads else start:g} is not in mpc.bus.")
-            branches.append(
-                (int(start), int(end), math.sqrt(resistance * resistance + reactance * reactance))
-            )
-    return branches
 
 
-def _place_loads(
-    generators: list[dict[str, Any]],
-    units_at: dict[int, list[int]],
-    nearest: dict[int, int],
-    loads: dict[int, float],
-    notes: list[str],
-) -> None:
-    """Give each load to the units of its nearest site, in proportion to their capacities."""
-    zones: dict[int | None, list[float]] = {}
-    for bus, load in loads.items():
-        zones.setdefault(nearest.get(bus), []).append(load)
-    for site, zone in zones.items():
-        total = math.fsum(zone)
-        if site is None and total:
-            notes.append(
-                f"{total:g} MW of load has no path to a unit in service, and is shared by all units."
-            )
-        units = generators if site is None else [generators[unit] for unit in units_at[site]]
-        weights = [max(unit["p_max"], 0.0) for unit in units]
-        capacity = math.fsum(weights)
-        for unit, weight in zip(units, weights, strict=True):
-            unit["load"] += total * (weight / capacity if capacity else 1 / len(units))
+def _dc_links(case: _Case, loads: dict[int, float], isolated: set[int]) -> list[Branch]:
+    """For the graph, in which each counts as a long line."""
+    return [(start, end, 1.0) for start, end in _in_service(case, "dcline", loads, isolated, "DC_STATUS")]
+
+
+def _in_service(
+    case: _Case, name: str, loads: dict[int, float], isolated: set[int], status: str, *columns: str
+) -> list[list[Any]]:
+    """Each row's two buses, and its `columns`."""
+    rows = []
+    for row, (start, end, is_on, *values) in enumerate(case.rows(name, "F_BUS", "T_BUS", status, *columns)):
+        if is_on <= 0 or start in isolated or end in isolated:
+            continue
+        if start not in loads or end not in loads:
+            raise case.error(name, row, f"bus {end if start in loads else start:g} is not in mpc.bus.")
+        rows.append([int(start), int(end), *values])
+    return rows

@@ -33,7 +33,7 @@ def trace_rows(layout: Layout, stretch: Stretch, scores: Scores) -> pa.RecordBat
         "tick": stretch.ticks[:, None],
         "time_s": np.round(stretch.ticks * layout.tick_s, 9)[:, None],
         "node": np.arange(layout.size, dtype=np.int32),
-        "load": now.metered + layout.unmetered(now.load),
+        "load": layout.by_zone(now.load),
         "setpoint": stretch.setpoint,
         "fitness": fitness,
         "equilibrium": scores.targets.equilibrium,
@@ -57,6 +57,8 @@ def _optional(scenario: Scenario, stretch: Stretch) -> dict[str, np.ndarray]:
         columns["frequency_hz"] = scenario.plant.frequency_hz + stretch.error_hz
         columns["measured_load"] = stretch.measured_load
         columns["measured_frequency_hz"] = scenario.plant.frequency_hz + stretch.measured_error_hz
+    if stretch.loading is not None:
+        columns["max_loading"] = np.abs(stretch.loading).max(axis=1, initial=0.0)[:, None]
     if stretch.missed is not None:
         columns["missed"] = stretch.missed
     return columns

@@ -12,6 +12,7 @@ from boltzgrid.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.base import Fraction, Seed, Table, whole_ticks
 from boltzgrid.scenario.events import Event, Stuck
 from boltzgrid.scenario.graph import Graph
+from boltzgrid.scenario.grid import Grid, Zones
 from boltzgrid.scenario.network import Network
 from boltzgrid.scenario.profile import Profile, skipped_share, step_times
 from boltzgrid_node.control.arrays import Floats, Ints
@@ -35,6 +36,7 @@ class Generator(Table):
     name: Name
     p_min: Number = 0.0
     p_max: Number
+    bus: int | None = None
     load: Number | None = None
     cost: Cost
     load_profile: str | None = None
@@ -134,6 +136,7 @@ class Contents(Table):
     demand: Number | None = None
     profile_speed: Positive | None = None
     generators: list[Generator] = Field(min_length=1, max_length=MAX_GENERATORS)
+    grid: Grid | None = None
     graph: Graph = Field(default_factory=Graph)
     controller: ControllerSettings = Field(default_factory=ControllerSettings)
     network: Network = Field(default_factory=Network)
@@ -180,13 +183,31 @@ class Contents(Table):
             [g.p_min for g in generators], [g.p_max for g in generators], [g.pieces() for g in generators]
         )
 
+    @property
+    def has_lines(self) -> bool:
+        return self.grid is not None and self.grid.model != "bus"
+
+    @cached_property
+    def zones(self) -> Zones | None:
+        buses = [generator.bus or 0 for generator in self.generators]
+        return self.grid and self.grid.zones(buses, np.maximum(self.fleet.p_max, 0.0))
+
     @cached_property
     def loads(self) -> Floats:
-        """Each DG's load before profiles and events. `demand` scales the loads, or is shared by p_max."""
+        """Each DG's load, with that of its zone, before profiles and events."""
+        own, of_zones = np.split(self.each_load, [len(self.generators)])
+        return own if self.zones is None else own + np.bincount(self.zones.dg, of_zones, len(own))
+
+    @cached_property
+    def each_load(self) -> Floats:
+        """The DGs' own, and then those of `zones`. `demand` scales them, or is shared by p_max."""
         loads = np.array([generator.base_load for generator in self.generators])
+        sizes = np.maximum(self.fleet.p_max, 0.0)
+        if self.zones is not None:
+            loads, sizes = np.append(loads, self.zones.load), np.append(sizes, 0 * self.zones.load)
         if self.demand is None:
             return loads
-        weights = loads if loads.any() else np.maximum(self.fleet.p_max, 0.0)
+        weights = loads if loads.any() else sizes
         if weights.sum() <= 1e-9 * np.abs(weights).sum():
             raise ValueError("demand: the loads sum to 0 or less and cannot be scaled; set each one")
         shared: Floats = self.demand * (weights / weights.sum())
@@ -268,6 +289,6 @@ class Contents(Table):
 
     @cached_property
     def sensor_delay_ticks(self) -> int:
-        if self.plant is None and not self.measures_output:
+        if self.plant is None and not self.measures_output and not self.has_lines:
             return 0
         return max(whole_ticks((self.plant or Plant()).sensor_delay_ms / 1000, self.tick_s), 1)

@@ -60,7 +60,7 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
             f"give this file's in {merged['unit']} too"
         )
     for key, value in tables.items():
-        if key in ("controller", "network", "plant") and isinstance(value, dict):
+        if key in ("controller", "grid", "network", "plant") and isinstance(value, dict):
             value = merged.get(key, {}) | value
         elif key in ("events", "notes") and isinstance(value, list):
             value = merged.get(key, []) + value

@@ -58,6 +58,7 @@ def tuning_of(scenario: Scenario, *, format_1: bool = False) -> Tuning:
         tie_gain=0.0 if scenario.tie is None else loop_gain,
         response_ticks=lag_ticks if scenario.measures_output else None,
         slowest_ramp=slowest_ramp if slowest_ramp < np.inf and not format_1 else None,
+        limit_count=len(scenario.grid.lines.rating) if scenario.grid and scenario.has_lines else 0,
         parameters=controller.model_extra or {},
     )
 

@@ -60,12 +60,17 @@ def to_toml(tables: dict[str, Any]) -> str:
         del sections["graph"]["seed"]
     links = sections["network"].pop("links")
 
+    grid = tables.pop("grid", None)
+
     blocks = [_block("", tables, _HELP[""])]
     for number, generator in enumerate(generators):
         blocks.append(_block("[[generators]]", generator, _HELP["generators"] if number == 0 else {}))
     for name, table in sections.items():
         blocks.append(_block(f"[{name}]", table, _HELP[name]))
         blocks += [_block("[[network.links]]", link, {}) for link in links if name == "network"]
+    if grid is not None:
+        parts = {f"[grid.{name}]": grid.pop(name) for name in ("buses", "lines")}
+        blocks += [_block(header, table, {}) for header, table in {"[grid]": grid, **parts}.items()]
     blocks += [_block(f"[profiles.{_key(name)}]", profile, {}) for name, profile in profiles.items()]
     blocks += [_block("[[events]]", {"at_s": e["at_s"], "kind": e["kind"]} | e, {}) for e in events]
     blocks.append(_EVENT_HELP.format(node=toml_value(generators[0]["name"])))
@@ -76,7 +81,7 @@ def _block(header: str, table: dict[str, Any], help_by_key: dict[str, tuple[str,
     lines = [
         (f"{_key(key)} = {toml_value(value)}", help_by_key.get(key, ("", None))[0])
         for key, value in table.items()
-        if value is not (key in _ON_BY_DEFAULT) and value != []
+        if value is not (key in _ON_BY_DEFAULT) and (value != [] or header == "[grid.lines]")
     ]
     for key, (note, example) in help_by_key.items():
         if key not in table and example is not None:

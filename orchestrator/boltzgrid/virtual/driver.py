@@ -32,7 +32,7 @@ class Driver:
         for scenario in self._distinct:
             check_length(scenario)
         with _failing_the_run():
-            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps, layout.ties)
+            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps, layout.ties, layout.lines)
         self._transit = Transit(layout)
         #: What each end sent in each of the last ticks: numbers, then tick modulo the ring's size, then ends.
         self._sent = np.zeros((self.dg.format.width, 1, len(layout.edges)))
@@ -70,6 +70,11 @@ class Driver:
                 dg.crash(crashed)
             dg.receive(flat_ring.take(source, axis=1, mode="clip"), arrived)
             dg.step(world.sense(stretch, row), None if steps is None else steps[row])
+            if dg.grown_at:
+                for at in dg.grown_at:
+                    ring = self._sent = np.insert(ring, at, np.nan, axis=0)
+                flat_ring = ring.reshape(len(ring), -1)
+                dg.grown_at.clear()
             ring[:, (stretch.start + row) % slots] = dg.outbox
             world.act(stretch, row, dg.setpoint)
             yield row

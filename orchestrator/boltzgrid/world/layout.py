@@ -12,6 +12,7 @@ from boltzgrid.scenario.contents import Plant
 from boltzgrid.scenario.limits import check_memory, curve_width
 from boltzgrid.scenario.schema import Scenario
 from boltzgrid.scenario.tuning import tuning_of
+from boltzgrid.world.lines import Lines
 from boltzgrid.world.wiring import UNMETERED, wiring_of
 from boltzgrid_node.algorithms.registry import label
 from boltzgrid_node.control.arrays import Floats
@@ -22,7 +23,7 @@ from boltzgrid_node.control.edges import Edges
 def batch_key(scenario: Scenario) -> Hashable:
     """Scenarios with equal keys can share a layout."""
     alone = len(scenario.generators) == 1
-    sensors = scenario.sensor_delay_ticks, scenario.plant is None, scenario.measures_output
+    sensors = scenario.sensor_delay_ticks, scenario.plant is None, scenario.measures_output, scenario.has_lines
     return scenario.controller.algorithm, scenario.tick_s, sensors, alone
 
 
@@ -55,7 +56,11 @@ class Layout:
         self._metered = np.flatnonzero(meter != UNMETERED)
         self._meter = (meter + np.repeat(self.first_dg[:-1], np.diff(self.first_load)))[self._metered]
         self.own_load = np.arange(self.size) + (self.first_load - self.first_dg)[self.grid]
-        self._own_is_unmetered = meter[self.own_load] == UNMETERED
+        zone = np.concatenate([wiring.zone for wiring in self.wirings])
+        self._zone = zone + np.repeat(self.first_dg[:-1], np.diff(self.first_load))
+        self.lines = None
+        if scenarios[0].has_lines:
+            self.lines = Lines(scenarios, self.wirings, self.first_dg, self.first_load)
 
         pairs = np.concatenate([s.pairs + first for s, first in zip(scenarios, self.first_dg, strict=False)])
         self._codes = np.sort(np.concatenate([pairs @ [self.size, 1], pairs @ [1, self.size]]))
@@ -70,7 +75,8 @@ class Layout:
     @cached_property
     def width(self) -> int:
         """About how many numbers a tick takes in the widest array."""
-        return len(self.edges) + sum(map(curve_width, self.scenarios))
+        lines = 0 if self.lines is None else len(self.lines.rating)
+        return len(self.edges) + lines + sum(map(curve_width, self.scenarios))
 
     def dgs_of(self, grid: int) -> slice:
         return slice(self.first_dg[grid], self.first_dg[grid + 1])
@@ -103,9 +109,9 @@ class Layout:
         """Sums over the loads that each DG meters."""
         return np.bincount(self._meter, per_load[self._metered], self.size).astype(np.float64, copy=False)
 
-    def unmetered(self, per_load: Floats) -> Floats:
-        """Each DG's own load, where it has no meter for it."""
-        return np.where(self._own_is_unmetered, per_load[self.own_load], 0.0)
+    def by_zone(self, per_load: Floats) -> Floats:
+        """Sums over the loads in each DG's zone, whether it meters them or not."""
+        return np.bincount(self._zone, per_load, self.size).astype(np.float64, copy=False)
 
     def plant_setting(self, name: str) -> Floats:
         """A key of [plant], per grid."""

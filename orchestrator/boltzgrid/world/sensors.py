@@ -25,6 +25,8 @@ class Sensors:
         self._loads: deque[Floats] = deque()
         self._errors = deque([np.zeros(len(layout.scenarios))] * (self._delay_ticks + 1))
         self._outputs = deque([np.full(layout.size, np.nan)] * (self._delay_ticks + 1))
+        lines = 0 if layout.lines is None else len(layout.lines.rating)
+        self._loadings = deque([np.zeros(lines)] * (self._delay_ticks + 1))
         self._meters = SampleAndHold(layout, "meter_period_ms", stream=3)
         self._load_noise, self._frequency_noise, load_bias, frequency_bias = (
             layout.plant_setting(name)[layout.grid]
@@ -48,6 +50,9 @@ class Sensors:
         if self._layout.measures_output:
             self._outputs.append(output)
 
+    def observe_lines(self, loading: Floats) -> None:
+        self._loadings.append(loading)
+
     def read(self, stretch: Stretch, row: int, fleet: Fleet) -> Readings:
         """The next tick's readings, which go into the stretch too."""
         layout, now = self._layout, stretch.conditions
@@ -66,4 +71,10 @@ class Sensors:
         if output is not None:
             # An inverter tells its DG whether it is in an island, and a unit that is out has no output.
             error_hz, output = error_hz * ~now.connected[layout.grid], np.where(now.tripped, np.nan, output)
-        return Readings(fleet, load, error_hz if layout.has_plant else None, output)
+        readings = Readings(fleet, load, error_hz if layout.has_plant else None, output)
+        if layout.lines is None:
+            return readings
+        # What a DG's meters get wrong, it takes to be at its own bus.
+        loads = now.load * layout.lines.is_metered
+        loads[layout.own_load] += load - now.metered
+        return readings._replace(loads=loads, loading=self._loadings.popleft())

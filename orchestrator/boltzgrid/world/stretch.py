@@ -38,6 +38,8 @@ class Stretch:
         #: Only with sensors; `power` also with a state. Frequencies are errors; the true one is per grid.
         self.power, self.measured_load, self.measured_error_hz = np.empty((3, *per_dg))
         self.error_hz = np.empty((len(self.ticks), len(self.conditions.demand)))
+        #: Only with lines: for each that has a rating, its flow as a share of that.
+        self.loading: Floats | None = None
         #: Per end: the tick in which the message was sent that is new in this tick.
         self.used: Ints = np.broadcast_to(NONE, self.fate.shape)
         #: Only live: messages that the transport held up, and DGs that were behind the clock.

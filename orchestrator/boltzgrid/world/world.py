@@ -30,7 +30,7 @@ class World:
         self.planned_ticks = 0
         self._links = Links(layout)
         self._devices, self._electrical = devices_of(layout), electrical_model_of(layout)
-        self._sensors = Sensors(layout) if layout.has_plant or layout.measures_output else None
+        self._sensors = Sensors(layout) if layout.scenarios[0].sensor_delay_ticks else None
         self.reading_age = layout.scenarios[0].sensor_delay_ticks
         #: The devices' states that no reading has used yet, oldest first.
         self._states: deque[Floats] = deque()
@@ -48,7 +48,10 @@ class World:
         rows = 1 if self._devices.state is None else len(ticks)
         limits = np.array([[now.able.p_min], [now.able.p_max]]).repeat(rows, axis=1)
         fates = self._links.fates(ticks, now)
-        return Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
+        stretch = Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
+        if self.layout.lines is not None:
+            stretch.loading = np.empty((len(ticks), len(self.layout.lines.rating)))
+        return stretch
 
     def sense(self, stretch: Stretch, row: int) -> Readings:
         now, fleet = stretch.conditions, stretch.conditions.fleet
@@ -82,6 +85,9 @@ class World:
             stretch.power[row], stretch.error_hz[row] = power, error_hz
             output = np.where(now.closed_ties, power, own_power) if self.layout.measures_output else power
             self._sensors.observe(electrical.error_hz, output)
+            if self.layout.lines is not None and stretch.loading is not None:
+                stretch.loading[row] = self.layout.lines.loading(power, now.load)
+                self._sensors.observe_lines(stretch.loading[row])
 
 
 def _steps(ticks: Ints, now: Conditions) -> Ints | None:
