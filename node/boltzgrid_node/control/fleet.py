@@ -22,7 +22,7 @@ class Fleet:
         self.p_min = p_min
         self.p_max = p_max
         #: The power from which a DG's share counts.
-        self._origin = p_min if origin is None else np.minimum(origin, p_min)
+        self.origin = p_min if origin is None else np.minimum(origin, p_min)
         #: The DGs that cannot move.
         self.fixed = p_min == p_max
         self._counts = piece_counts
@@ -33,7 +33,7 @@ class Fleet:
         self._start, self._top, self._slope, self._offset = np.ascontiguousarray(pieces.T)
         self._end = np.append(self._start[1:], np.inf)
         self._end[self._first + piece_counts - 1] = np.inf
-        self._base = self._per_piece(self._origin)
+        self._base = self._per_piece(self.origin)
         least, most = self._per_piece(p_min), self._per_piece(p_max)
         self._low, self._high = np.clip(self._start, least, most), np.clip(self._end, least, most)
 
@@ -61,13 +61,18 @@ class Fleet:
 
     def narrowed(self, p_min: Floats, p_max: Floats) -> "Fleet":
         """With limits that move no equilibrium within them, since shares still count from the old p_min."""
-        return Fleet(p_min, p_max, self._counts, self._pieces, self._origin)
+        return Fleet(p_min, p_max, self._counts, self._pieces, self.origin)
 
     def take(self, dgs: Ints) -> "Fleet":
         """The fleet of the given DGs, which may repeat."""
         counts = self._counts[dgs]
         rows = np.repeat(self._first[dgs] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        return Fleet(self.p_min[dgs], self.p_max[dgs], counts, self._pieces[rows], self._origin[dgs])
+        return Fleet(self.p_min[dgs], self.p_max[dgs], counts, self._pieces[rows], self.origin[dgs])
+
+    def segments(self) -> tuple[Ints, Floats, Floats, Floats]:
+        """For each piece of a cost: its DG, its width within the limits, its first marginal cost, and its slope."""
+        dg = np.arange(len(self)) if self._owner is None else self._owner
+        return dg, self._high - self._low, self._slope * self._low - self._top, self._slope
 
     def clip(self, power: Floats) -> Floats:
         return np.minimum(np.maximum(power, self.p_min), self.p_max)

@@ -26,6 +26,8 @@ def cause_of(metrics: Metrics, grid: int) -> str:
     shortfall = now.demand[grid] - metrics.scores.targets.optimum[-1, dgs].sum()
     if abs(shortfall) > metrics.tolerance[grid]:
         return "overload" if shortfall > 0 else "underload"
+    if metrics.reference.lines is not None and metrics.reference.lines.cannot_hold()[grid]:
+        return "limits"
     if metrics.reference.groups[grid] > 1:
         return "groups"
     links = [now.links[number] for number in np.unique(now.link[layout.ends_of(grid)])]

@@ -85,7 +85,7 @@ class Metrics:
     def converged_in_groups(self, grid: int) -> bool:
         if self._has_lasted(self.settling.settled_in_groups_from, grid):
             return True
-        if self.reference.groups[grid] > 1 or not self.is_still(grid):
+        if self.reference.groups[grid] > 1 or self.reference.lines or not self.is_still(grid):
             return False
         # A single group is not solved for its own output at each tick, but may rest with an imbalance.
         if self._own_split is None:
@@ -106,6 +106,8 @@ class Metrics:
         surplus, distance = generation - demand, targets.distance(setpoint)
         off_target, balanced = per_grid(distance), np.abs(surplus) <= self.tolerance
         near = off_target <= self.tolerance
+        if (lines := self.reference.lines) is not None:
+            near &= lines.absorb(stretch, self.tolerance)
         settled = near & balanced
         arrived = near & (np.abs(generation - per_grid(targets.equilibrium)) <= self.tolerance)
         still = ~settled if settled.all() else self._still(setpoint)
@@ -122,7 +124,14 @@ class Metrics:
         extra_cost = cost - optimal_cost + per_grid(worth)
         in_groups, settled_in_groups = targets, arrived
         optimal_cost_in_groups, extra_cost_in_groups = optimal_cost, extra_cost
-        if (split := self.reference.groups > 1).any():
+        split = self.reference.groups > 1
+        if lines is not None:
+            # What a group could reach depends on the others' flows, so there is no such figure.
+            unknown = np.where(split[self.layout.grid], np.nan, 0.0)
+            in_groups, settled_in_groups = Targets(*(each + unknown for each in targets)), arrived & ~split
+            optimal_cost_in_groups, extra_cost_in_groups = np.where(split, np.nan, [optimal_cost, extra_cost])
+            arrived = arrived | (still & (split | lines.cannot_hold()))
+        elif split.any():
             in_groups = self.reference.in_groups(setpoint, np.flatnonzero(split))
             best_split = per_grid(in_groups.distance(setpoint)) <= self.tolerance
             settled_in_groups = np.where(split, best_split, arrived)

@@ -68,7 +68,7 @@ class Observer:
         settling_ticks = max(settled_from - int(settling.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
         served = demand if stretch.conditions.connected[grid] else generation
-        tie = metrics.ties and metrics.ties.summary(grid)
+        tie, lines = metrics.ties and metrics.ties.summary(grid), metrics.reference.lines
         external = [attendance.row() for attendance in self.attendance.values()]
 
         def by_name(values: np.ndarray) -> dict[str, float]:
@@ -115,6 +115,7 @@ class Observer:
             "limit_violation": metrics.limit_violation[grid].item(),
             "delivery_gap": scenario.plant and np.abs(stretch.power[-1, dgs] - setpoints).sum().item(),
             **self._frequency(grid),
+            **({} if lines is None else lines.summary(grid) | {"prices": by_name(-scores.targets.price[-1, dgs])}),
             "follows_profiles": bool(scenario.profiles),
             "totals": {key: total[grid].item() for key, total in metrics.totals.items()},
             "messages": messages,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boltzgrid.analysis.solver import Targets, equal_price, solver_of
+from boltzgrid.analysis.line_limits import LineLimits
+from boltzgrid.analysis.solver import Solver, Targets, equal_price, one_bus
 from boltzgrid.scenario.graph import components
 from boltzgrid.world.layout import Layout
 from boltzgrid.world.stretch import Stretch
@@ -13,12 +14,17 @@ from boltzgrid_node.control.arrays import Floats, Ints
 TOLERANCE = 1e-3
 
 
+def solver_of(layout: Layout) -> Solver:
+    return one_bus if layout.lines is None else LineLimits(layout, layout.lines)
+
+
 class Reference:
     """The grid is taken as it physically stands: a tripped unit is out, and a dead controller's is fixed."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._solver = solver_of(layout)
+        self.lines = self._solver if isinstance(self._solver, LineLimits) else None
         #: The latest targets, and the p_min and p_max for which they were found.
         self._latest = np.zeros((len(Targets._fields), layout.size))
         self._solved_for = np.zeros((2, layout.size))

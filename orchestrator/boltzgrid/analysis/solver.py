@@ -39,11 +39,7 @@ class Solver(Protocol):
         """The targets of `dgs`, which make up whole grids. `fleet` has the limits of all DGs."""
 
 
-def solver_of(layout: Layout) -> Solver:
-    return _one_bus
-
-
-def _one_bus(layout: Layout, now: Conditions, fleet: Fleet, dgs: Ints) -> Targets:
+def one_bus(layout: Layout, now: Conditions, fleet: Fleet, dgs: Ints) -> Targets:
     grids, group = np.unique(layout.grid[dgs], return_inverse=True)
     return equal_price(layout, fleet.take(dgs), dgs, group, now.demand[grids])
 

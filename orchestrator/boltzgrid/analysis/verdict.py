@@ -32,6 +32,8 @@ def verdict(summary: Summary) -> list[str]:
             f"This judges set-points: the plant's output ends {summary['delivery_gap']:.3g} "
             f"{summary['unit']} from them in all."
         )
+    if "lines" in summary:
+        sentences.append(_of_lines(summary))
     if "tie" in summary:
         sentences.append(_of_tie(summary["tie"], summary["unit"]))
     if summary["limit_violation"] > 0:
@@ -39,6 +41,24 @@ def verdict(summary: Summary) -> list[str]:
             f"A set-point left its limits by {summary['limit_violation']:.3g} {summary['unit']}."
         )
     return sentences + conduct
+
+
+def _of_lines(summary: Summary) -> str:
+    lines = summary["lines"]
+    if not lines:
+        return f"No line holds the dispatch back. The fullest ends at {summary['max_loading']:.1%} of its rating."
+    words = f"The fullest line, {_named(lines[0])}, ends at {summary['max_loading']:.1%} of its rating."
+    if overloaded := [line for line in lines if line["overloaded_s"]]:
+        worst = max(overloaded, key=lambda line: line["peak_loading"])
+        words += (
+            f" {len(overloaded):,} {'was' if len(overloaded) == 1 else 'were'} overloaded at some time; that "
+            f"{_named(worst)} for {worst['overloaded_s']:g} s, at up to {worst['peak_loading']:.1%}."
+        )
+    return words
+
+
+def _named(line: Summary) -> str:
+    return f"from bus {line['from_bus']} to {line['to_bus']}"
 
 
 def _of_tie(tie: Summary, unit: str) -> str:
@@ -123,6 +143,12 @@ def _outcome(summary: Summary) -> str:
                 f"generators can make, which leaves {abs(demand - summary['generation']):.4g} "
                 f"{unit} {left or ('unserved' if short else 'of surplus')}."
             )
+        case "limits":
+            line = max(summary["lines"], key=lambda line: line["target_loading"])
+            return (
+                "Not settled: no dispatch serves the demand within the lines' limits. The one that exceeds them "
+                f"least loads the line {_named(line)} to {line['target_loading']:.1%}."
+            )
         case "groups":
             why = "Not all controllers can talk to each other."
             if summary["still_for_s"] > 0.1 * elapsed_s:
@@ -153,7 +179,9 @@ def _is_unbalanced(summary: Summary) -> bool:
 def _faults(summary: Summary) -> list[str]:
     """The faults that last to the end, and what they do to the verdict."""
     dead, sentences = summary["dead_controllers"], []
-    if (groups := summary["islands"] - dead) > 1:
+    if (groups := summary["islands"] - dead) > 1 and "lines" in summary:
+        sentences.append(f"At the end the controllers are in {groups} groups that cannot talk.")
+    elif groups > 1:
         sentences.append(
             f"At the end the controllers are in {groups} groups that cannot talk. "
             + ("Each has" if summary["converged_in_groups"] else "Not each has")
