@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from boltzgrid_node.control.constants import Tuning
 from boltzgrid_node.control.costs import Cost, Number
+from boltzgrid_node.control.own_limits import LimitsConfig
 from boltzgrid_node.values import Positive
 
 PASSWORD_VARIABLE = "BOLTZGRID_BROKER_PASSWORD"
@@ -63,3 +64,4 @@ class DgConfig(Settings):
 
 class NodeConfig(DgConfig):
     testbed: ChannelLogin
+    limits: LimitsConfig | None = None

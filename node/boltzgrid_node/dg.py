@@ -11,11 +11,14 @@ as are the restarted DG's checkpointed ones. That works because all state is in 
 Where outputs are measured, `Derating` and `Handover` narrow the limits that the algorithm sees. So every
 algorithm works with them, and none knows of them.
 
+On a network with limits, messages grow by the fields of each row as it opens (see `OpenRows`).
+
 What leaves is saturated at its format's bounds, outside which a receiver's filter would ignore it.
 Otherwise lies just within them could push two honest DGs outside, to ignore each other for good.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,7 @@ import numpy as np
 from boltzgrid_node.control.algorithm import Algorithm, Inputs, State
 from boltzgrid_node.control.arrays import ONE, ONE_TICK, Flags, Floats, Ints
 from boltzgrid_node.control.constants import Constants
+from boltzgrid_node.control.costs import LARGEST
 from boltzgrid_node.control.derating import Derating
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.fleet import Fleet
@@ -114,10 +118,11 @@ class DG(State):
         """The outbox of a single DG, by end, as `receive_on` takes it."""
         messages: list[list[float | None]] = self.outbox[: self.format.width].T.tolist()
         if self.rows is not None and self.rows.numbers:
-            numbers = np.broadcast_to(np.array(self.rows.numbers)[:, None], (1, *self.rows.known.shape[:1], len(messages)))
-            told = np.concatenate([numbers, self._row_part(self.outbox)])[:, self.rows.known[:, 0]]
-            for message, of_rows in zip(messages, told.T.reshape(len(messages), -1).tolist(), strict=True):
-                message += of_rows
+            for message, fields in zip(messages, self._row_part(self.outbox).T.tolist(), strict=True):
+                for number, values in compress(
+                    zip(self.rows.numbers, fields, strict=True), self.rows.known[:, 0]
+                ):
+                    message += number, *values
         return messages
 
     def step(self, readings: Readings, steps: Ints | None = None) -> None:
@@ -226,7 +231,9 @@ class DG(State):
             algorithm, earlier = self.algorithm, len(self.rows.numbers) - 1
             algorithm.row_state = np.insert(algorithm.row_state, place, 0.0, axis=1)
             at = [self.format.width + field * earlier + place for field in range(len(algorithm.row_fields))]
-            self.heard, self.outbox = (np.insert(each, at, np.nan, axis=0) for each in (self.heard, self.outbox))
+            self.heard, self.outbox = (
+                np.insert(each, at, np.nan, axis=0) for each in (self.heard, self.outbox)
+            )
             self.grown_at.append(at)
 
     def _row_part(self, messages: Floats) -> Floats:
@@ -235,8 +242,10 @@ class DG(State):
 
     def _add_row_message(self, rows: Rows) -> None:
         self.outbox = np.concatenate([self.outbox, *self.algorithm.row_message()])
+        of_rows = self._row_part(self.outbox)
+        np.fmax(np.fmin(of_rows, LARGEST, out=of_rows), -LARGEST, out=of_rows)
         if not rows.known.all():
-            self._row_part(self.outbox)[:, ~rows.known[:, self._edges.owner]] = np.nan
+            of_rows[:, ~rows.known[:, self._edges.owner]] = np.nan
 
     def _saturated(self, message: Floats) -> Floats:
         """A NaN that may not be one goes as the largest value."""

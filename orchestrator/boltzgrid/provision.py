@@ -50,7 +50,8 @@ class GridProvision:
         self.accounts = accounts_for(grid, self.neighbours)
         self.other_accounts: list[Account] = []
         self.plugin = PLUGINS.get(layout.algorithm.name)
-        beyond_usual = layout.algorithm.message_format().max_bytes - LEAST_SIZE_LIMIT
+        form = layout.algorithm.message_format()
+        beyond_usual = form.max_bytes + form.row_bytes(layout.tunings[0]) - LEAST_SIZE_LIMIT
         self.max_packet_bytes = MAX_PACKET_BYTES + beyond_usual
 
     @property
@@ -103,13 +104,15 @@ class Provision(GridProvision):
         else:
             login = _login_as(self.accounts[self.scenario.names[dg]], *broker)
         testbed, tuning = self._channel_login(self.roster.nodes[dg]), self.layout.tunings[0]
-        return NodeConfig(**self.dg_settings(dg), plugin=plugin, tuning=tuning, broker=login, testbed=testbed)
+        lines = self.layout.lines if self.layout.algorithm.row_fields else None
+        settings = self.dg_settings(dg) | {"limits": lines and lines.told_to(dg)}
+        return NodeConfig(**settings, plugin=plugin, tuning=tuning, broker=login, testbed=testbed)
 
     def relay(self, dg: int, node: NodeConfig) -> tuple[RelayConfig, Credentials]:
         """What stands in the place of an external DG's `node`, and what the DG itself is told."""
         own, relays = (_login_as(a, node.broker.host, node.broker.port) for a in self.outer_accounts[dg])
         grid = self._outer_grid(dg)
-        told = node.model_dump(exclude={"testbed", "plugin"}) | {"grid": grid, "broker": own}
+        told = node.model_dump(exclude={"testbed", "plugin", "limits"}) | {"grid": grid, "broker": own}
         return (
             RelayConfig(**dict(node), outer_grid=grid, outer_broker=relays),
             Credentials(**told, v=1, unit=self.scenario.unit),

@@ -14,6 +14,7 @@ from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
 from boltzgrid_node.control.message import Field
+from boltzgrid_node.control.rows import Rows
 
 #: A longer silence is an outage, and says nothing of how old data typically is.
 _OUTAGE_TICKS = 40
@@ -27,6 +28,7 @@ class Admm(Algorithm):
         "relaxation": "the share of a new message that z takes up; convergence is proved under 1",
     }
     checkpointed: ClassVar[tuple[str, ...]] = ("z", "flow")
+    row_fields, row_states = ("q",), ("q", "z")
 
     def start(self, now: Inputs) -> None:
         constants, edges = self.constants, self.edges
@@ -41,9 +43,28 @@ class Admm(Algorithm):
         # The proximal step on the dual is p = load − Σz + Σpenalty · g, with p the best response to g.
         demand, alone = now.load - self.edges.sum(self.z), self._conductance == 0
         weight = 1 / np.where(alone, 1.0, self._conductance)
-        power = now.fleet.respond(demand * weight, weight, None, self.constants.base_power)
-        self.flow = self._penalty * self.edges.own((power - demand) * weight) - self.z
+        if now.rows is None:
+            power = now.fleet.respond(demand * weight, weight, None, self.constants.base_power)
+        else:
+            power, row_price = self._step_rows(now, now.rows, demand * weight, weight)
+        price = (power - demand) * weight
+        if self.constants.has_limits:
+            self.local_price = -price if now.rows is None else now.rows.local_price(price, row_price)
+        self.flow = self._penalty * self.edges.own(price) - self.z
         return np.where(alone, now.fleet.clip(now.load), power), (self.z + 2 * self.flow,)
+
+    def row_message(self) -> Sequence[Floats]:
+        return [self.row_state[0]]
+
+    def _step_rows(self, now: Inputs, rows: Rows, pull: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """The same iteration in each row, over the ends whose neighbour knows of it."""
+        (q, z), (their_q,), edges = self.row_state, rows.heard, self.edges
+        heard = ~np.isnan(their_q)
+        np.copyto(z, z + self._relaxation * (their_q - z), where=now.fresh & heard)
+        penalty = self._penalty * heard
+        power, price = rows.respond(now.fleet, pull, weight, None, -edges.sum(z), edges.sum(penalty))
+        q[:] = 2 * penalty * edges.own(price) - z
+        return power, price
 
 
 class AdmmBalanced(Admm):

@@ -14,7 +14,8 @@ from typing import ClassVar
 import numpy as np
 
 from boltzgrid_node.algorithms import row_flows
-from boltzgrid_node.algorithms.impedance import Impedance
+from boltzgrid_node.algorithms.impedance import Impedance, wave_of
+from boltzgrid_node.algorithms.row_flows import RowFlows
 from boltzgrid_node.control.algorithm import Algorithm, Inputs
 from boltzgrid_node.control.arrays import FOUR, HALF, ONE, ONE_TICK, ZERO, Flags, Floats, Ints
 from boltzgrid_node.control.constants import (
@@ -125,12 +126,13 @@ class Bbdrd(Algorithm):
         clock = now.age[self.edges.owner]
         sent_clock = clock.astype(np.float64)
         self.link.update(now, sent_clock, echo, None if calm else self.deaf)
-        wave = self._take_in(now, their_fitness, their_flow, calm)
-        offer, conductance = self._offers(now, wave, their_share, calm)
         in_rows = None
         if now.rows is not None:
-            in_rows = row_flows.RowFlows(self.row_state, now, self.edges)
-            in_rows.mind_silence(now.fresh & (was_new | (they_are_deaf != ZERO)), self.deaf, self.held)
+            in_rows = RowFlows(self.row_state, now.rows, self.edges)
+            adopting = now.fresh & (was_new | (they_are_deaf != ZERO))
+            in_rows.mind_silence(now.fresh, adopting, self.deaf, self.held)
+        wave = self._take_in(now, (their_fitness, their_flow), calm, in_rows)
+        offer, conductance = self._offers(now, wave, their_share, calm)
         self._respond(now, now.load + self.edges.sum(offer), self.edges.sum(conductance), calm, in_rows)
         self._command(now, clock, their_flow, calm)
 
@@ -195,18 +197,20 @@ class Bbdrd(Algorithm):
         mean = self.edges.sum(np.where(ends, their_fitness, 0.0)) / np.maximum(count, 1.0)
         self.effective_fitness = np.where(count > 0, mean, self.effective_fitness)
 
-    def _take_in(self, now: Inputs, their_fitness: Floats, their_flow: Floats, calm: bool) -> Floats:
-        """Let fresh messages tune ρ and move the wave variable w, which is returned."""
+    def _take_in(
+        self, now: Inputs, theirs: tuple[Floats, Floats], calm: bool, in_rows: RowFlows | None
+    ) -> Floats:
+        """Let the fitness and flow of fresh messages tune ρ and move the wave variable w, which is returned."""
         fresh, in_flight = now.fresh.astype(np.float64), self.link.in_flight
+        weight = (fresh if calm else fresh * ~self.held) / (FOUR + in_flight * self._memory)
+        share = fresh * FOUR / (FOUR + in_flight)
         if self._any_adapts:
-            weight = (fresh if calm else fresh * ~self.held) / (FOUR + in_flight * self._memory)
             if self._any_outliers:
-                self._follow_price(their_fitness, weight)
-            self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, their_fitness, their_flow)
-        rho = self.impedance.rho
-        wave = self.edge_fitness - rho * self.flow
-        wave += fresh * FOUR / (FOUR + in_flight) * (their_fitness + rho * their_flow - wave)
-        return wave
+                self._follow_price(theirs[0], weight)
+            self.rho_exponent = self.impedance.adapt(self.rho_exponent, weight, *theirs)
+        if in_rows is not None:
+            in_rows.take_in(self.rho_nominal, weight, share, self.impedance.quiet, self.link.delay)
+        return wave_of((self.edge_fitness, self.flow), theirs, self.impedance.rho, share)
 
     def _follow_price(self, their_fitness: Floats, weight: Floats) -> None:
         """Once the price leaves the usual range, ρ grows as if the fleet's spread reached that far."""
@@ -228,7 +232,9 @@ class Bbdrd(Algorithm):
             conductance[self.held] = 0.0
         return offer, conductance
 
-    def _respond(self, now: Inputs, demand: Floats, conductance: Floats, calm: bool, in_rows: row_flows.RowFlows | None) -> None:
+    def _respond(
+        self, now: Inputs, demand: Floats, conductance: Floats, calm: bool, in_rows: RowFlows | None
+    ) -> None:
         """Solve power = demand + conductance · g(power), for the effective fitness g and the mass."""
         fleet, constants = now.fleet, self.constants
         if not calm:
@@ -237,16 +243,19 @@ class Bbdrd(Algorithm):
             lean = (conductance == 0) / constants.stiffness
             demand, conductance = demand - lean * self.effective_fitness, conductance + lean
         weight = ONE / conductance
-        if in_rows is None or now.rows is None:
+        if in_rows is None:
             power = fleet.respond(demand * weight, weight, now.tau, constants.base_power)
         else:
-            in_flight = self.link.in_flight
-            offers = in_rows.offers(self._usual_rho, now.fresh / (FOUR + in_flight * self._memory), now.fresh * FOUR / (FOUR + in_flight), self.impedance._quiet, self.link.delay)
-            power, price = now.rows.respond(fleet, (demand * weight, weight), offers, now.tau, constants.base_power, constants.most_row_price, self.power)
-            in_rows.take_price(price)
+            power, row_price = in_rows.rows.respond(
+                fleet, demand * weight, weight, now.tau, *in_rows.offers()
+            )
+            in_rows.take_price(row_price)
         self.last_power, self.power = self.power, power
         unclamped = (power - demand) * weight
         self.effective_fitness = self._clamp(unclamped)
+        if constants.has_limits:
+            g = self.effective_fitness
+            self.local_price = -g if in_rows is None else in_rows.rows.local_price(g, row_price)
         # A DG that cannot move, or cannot shed enough, must still pass power on.
         relays = (unclamped > self._highest) | fleet.fixed
         self.mass = np.maximum(power - fleet.p_min, np.where(relays, constants.mean_range, self._floor))

@@ -84,6 +84,14 @@ def guarded(algorithm: type[Algorithm]) -> type[Algorithm]:
             check(setpoint, now.load.shape, "step returned the set-points", "DG")
             return setpoint.astype(np.float64), message
 
+        def row_message(self) -> Sequence[Floats]:
+            message, names = blaming_user(super().row_message), algorithm.row_fields
+            if not isinstance(message, list | tuple) or len(message) != len(names):
+                raise WrongShapeError(f"the algorithm {name!r}: row_message must return [{', '.join(names)}]")
+            for values, field in zip(message, names, strict=True):
+                check(values, self.row_state.shape[1:], f"row_message returned {field!r}", "row and edge end")
+            return message
+
         if algorithm.should_send is not Algorithm.should_send:
 
             def should_send(self, now: Inputs) -> Any:

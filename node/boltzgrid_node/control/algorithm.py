@@ -72,6 +72,8 @@ class Algorithm(State, ABC):
     row_states: ClassVar[tuple[str, ...]] = ()
     #: An entry for each of `row_states`, each row and each end. It starts at 0, and survives a crash.
     row_state: Floats
+    #: On a network with limits, a step may set this: the price that each DG takes to hold at its bus.
+    local_price: Floats | None = None
 
     def __init__(self, edges: Edges, constants: Constants) -> None:
         self.edges = edges
@@ -79,7 +81,7 @@ class Algorithm(State, ABC):
 
     @classmethod
     def message_format(cls) -> MessageFormat:
-        return MessageFormat(cls.fields, cls.nullable)
+        return MessageFormat(cls.fields, cls.nullable, cls.row_fields)
 
     @abstractmethod
     def start(self, now: Inputs) -> None:

@@ -88,8 +88,9 @@ class Constants:
         self.response_ticks = self._column("response_ticks")
         self.measures_output = not np.isnan(self.response_ticks).any()
         #: The most that a DG's price in a row can be. A limit that would cost more is exceeded.
-        has_limits = self._column("limit_count") > 0
-        self.most_row_price = ROW_PRICE_SPANS * (self.fitness_max - self.fitness_min) * has_limits
+        limited = self._column("limit_count") > 0
+        self.most_row_price = ROW_PRICE_SPANS * (self.fitness_max - self.fitness_min) * limited
+        self.has_limits = bool(limited.any())
         #: The lowest ramp limit of any unit, in power per second; NaN if none has one.
         self.slowest_ramp = self._column("slowest_ramp")
 

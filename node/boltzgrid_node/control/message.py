@@ -16,6 +16,8 @@ from boltzgrid_node.control.costs import LARGEST
 MAX_COUNT = 2**53 - 1
 #: The keys that messages have besides an algorithm's fields.
 RESERVED_NAMES = ("v", "boot", "seq", "probe")
+#: The key of the rows, in the messages of an algorithm that has any.
+ROWS = "rows"
 MAX_NUMBERS = 10_000
 #: A payload may have this many bytes, or more if its fields need them. A double takes at most 24.
 LEAST_SIZE_LIMIT, _HEADER_BYTES, _NUMBER_BYTES = 2048, 512, 32
@@ -54,7 +56,10 @@ class Field:
 class MessageFormat:
     """In arrays a message is a column of `width` numbers, and a vector takes a row for each of its own."""
 
-    def __init__(self, fields: Sequence[str | Field], nullable: Collection[str] = ()) -> None:
+    def __init__(
+        self, fields: Sequence[str | Field], nullable: Collection[str] = (), row_fields: Sequence[str] = ()
+    ) -> None:
+        self.row_fields = row_fields
         named = (
             Field(f, role="flow" if f == "flow" else "value") if isinstance(f, str) else f for f in fields
         )
@@ -75,6 +80,11 @@ class MessageFormat:
     def max_bytes(self) -> int:
         names = len(json.dumps(list(self.rows)))
         return max(_HEADER_BYTES + names + _NUMBER_BYTES * self.width, LEAST_SIZE_LIMIT)
+
+    def row_bytes(self, tuning: Tuning | None) -> int:
+        """The most that the rows of a network's limits add to `max_bytes`."""
+        numbers = 1 + len(self.row_fields)
+        return tuning.limit_count * numbers * _NUMBER_BYTES if tuning and self.row_fields else 0
 
     def bounds(self, tuning: Tuning) -> Floats:
         """A row for the least of each number, and one for the most."""

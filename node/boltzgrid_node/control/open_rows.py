@@ -20,7 +20,7 @@ from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.edges import Edges
 from boltzgrid_node.control.rows import Rows
 
-NEARLY_FULL = 0.95
+NEARLY_FULL = 0.9
 
 
 class RowConstants(NamedTuple):
@@ -55,14 +55,19 @@ class _Table:
         self.load_weight = np.zeros((0, len(limits.meter)))
         #: The measured loads from which `load` was worked out.
         self.loads: Floats | None = None
-        self.full_for = np.zeros(len(limits.watched), np.int64)
+        #: Per watched limit, in ticks.
+        self.full_for, self.patience = (
+            np.zeros(len(limits.watched), np.int64),
+            np.ones(len(limits.watched), np.int64),
+        )
 
 
 class OpenRows(State):
     def __init__(self, limits: Limits, edges: Edges, constants: Constants) -> None:
         self._limits, self._edges, self._table = limits, edges, _Table(limits, edges.count)
         # A line that a passing wave fills is not worth a row.
-        self._patience = tuple([constants.diameter[limits.watcher].astype(np.int64) + 1])
+        self._table.patience += constants.diameter[limits.watcher].astype(np.int64)
+        self._constants = constants
         self._meters = Edges(limits.meter, edges.count)
         self.known = np.zeros((0, edges.count), bool)
 
@@ -85,8 +90,10 @@ class OpenRows(State):
         """The limits that become rows in this step, each with its watcher."""
         limits, table = self._limits, self._table
         stepping = True if active is None else active[limits.watcher]
-        table.full_for = np.where(stepping, (table.full_for + 1) * (np.abs(loading) > NEARLY_FULL), table.full_for)
-        due = np.flatnonzero((table.full_for == self._patience[0]) & stepping)
+        table.full_for = np.where(
+            stepping, (table.full_for + 1) * (np.abs(loading) > NEARLY_FULL), table.full_for
+        )
+        due = np.flatnonzero((table.full_for == table.patience) & stepping)
         return list(zip(limits.watched[due].tolist(), limits.watcher[due].tolist(), strict=True))
 
     def crash(self, dgs: Flags) -> None:
@@ -103,4 +110,4 @@ class OpenRows(State):
             self.known = self.known | (self._edges.sum(~np.isnan(heard[0])) > 0)
         if table.loads is None or (loads is not table.loads and not np.array_equal(loads, table.loads)):
             table.loads, table.load = loads, table.offset + self._meters.sum(table.load_weight * loads)
-        return Rows(table.weight, table.load, table.room, self.known, heard)
+        return Rows(table.weight, table.load, table.room, self.known, heard, self._constants)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boltzgrid_node.control.arrays import Flags, Floats
+from boltzgrid_node.control.constants import Constants
 from boltzgrid_node.control.fleet import Fleet
 
 _MOST_ITERATIONS = 80
@@ -25,36 +26,39 @@ class Rows:
     known: Flags
     #: For each of the algorithm's `row_fields`, each row and each end: the newest message's, or NaN.
     heard: Floats
-
-    def __len__(self) -> int:
-        return len(self.weight)
+    constants: Constants
 
     def respond(
         self,
         fleet: Fleet,
-        balance: tuple[Floats, Floats],
-        offers: tuple[Floats, Floats],
+        pull: Floats,
+        weight: Floats,
         tau: Floats | None,
-        base_power: Floats,
-        most_price: Floats,
-        start: Floats,
+        offer: Floats,
+        conductance: Floats,
+        fixed_price: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """Each DG's best power, and its price in each row, which is at most `most_price`.
+        """As `Fleet.respond`, where a DG's flows in each row add up to `offer` + `conductance` · its price there.
 
-        `balance` has the pull and the weight of `Fleet.respond`. `offers` has the sums over each DG's ends of
-        their offers and their conductances in each row. The search begins at `start`.
+        Returns the power and those prices, which are fitnesses. With no conductance, that is `fixed_price`.
         """
-        (pull, weight), (offer, conductance) = balance, offers
-        centre = self.load + offer
-        impedance = np.divide(1.0, conductance, out=np.zeros(conductance.shape), where=conductance > 0)
+        base_power, most = self.constants.base_power, self.constants.most_row_price
+        centre, linked = self.load + offer, conductance > 0
+        impedance = np.divide(1.0, conductance, out=np.zeros(conductance.shape), where=linked)
         steepness = self.weight * self.weight * impedance
-        power, low, high = fleet.clip(start), np.full(len(start), -np.inf), np.full(len(start), np.inf)
-        searching = np.ones(len(start), bool)
+        fixed_price = np.zeros(centre.shape) if fixed_price is None else fixed_price * ~linked
+        pull = pull - over_rows(self.weight * fixed_price)
+        power = fleet.respond(pull, weight, tau, base_power)
+        low, high, searching = (
+            np.full(len(power), -np.inf),
+            np.full(len(power), np.inf),
+            np.ones(len(power), bool),
+        )
         # Newton's method on a function that is straight in pieces, kept within a bracket.
         for _ in range(_MOST_ITERATIONS):
             use = self.weight * power - centre
             unclamped = (use - np.minimum(np.maximum(use, -self.room), self.room)) * impedance
-            price = np.minimum(np.maximum(unclamped, -most_price), most_price)
+            price = np.minimum(np.maximum(unclamped, -most), most)
             slope = over_rows(steepness * ((price == unclamped) & (price != 0)))
             row_pull = slope * power - over_rows(self.weight * price)
             better = fleet.respond(pull + row_pull, weight + slope, tau, base_power)
@@ -62,10 +66,14 @@ class Rows:
             if not searching.any():
                 break
             low, high = np.where(better > power, power, low), np.where(better < power, power, high)
-            beyond = (better <= low) | (better >= high)
+            beyond = searching & ((better <= low) | (better >= high))
             better[beyond] = 0.5 * (low[beyond] + high[beyond])
             power = np.where(searching, better, power)
-        return power, price
+        return power, price + fixed_price
+
+    def local_price(self, of_balance: Floats, of_rows: Floats) -> Floats:
+        """What one more unit of load at each DG would cost, from its prices as fitnesses."""
+        return -of_balance - over_rows(self.weight * of_rows)
 
 
 def over_rows(values: Floats) -> Floats:

@@ -23,7 +23,7 @@ LONGEST_BLOCK_S = 1.0
 
 class TestbedNode(Peer):
     def __init__(self, config: NodeConfig, checkpoint_path: Path) -> None:
-        self._node, self._checkpoint = Node(config), CheckpointFile.of(config, checkpoint_path)
+        self._node, self._checkpoint = Node(config, config.limits), CheckpointFile.of(config, checkpoint_path)
         if stored := self._checkpoint.read():
             self._node.dg.restore(stored)
         super().__init__(config, self._node.codec)
@@ -57,15 +57,20 @@ class TestbedNode(Peer):
         if reading.steps:
             generator = reading.p_min, reading.p_max, reading.cost or self.config.cost
             setpoint = node.step(
-                generator, reading.load, reading.frequency_error, reading.output, reading.steps
+                generator,
+                reading.load,
+                reading.frequency_error,
+                reading.output,
+                reading.steps,
+                reading.network,
             )
             self._checkpoint.write(dg.checkpoint())
             payloads = node.payloads(reading.tick)
             withheld = np.flatnonzero(~dg.sending).tolist() if dg.may_withhold else []
         shows_flows = reading.report_flows and dg.format.flow_row is not None
-        return Decision(
-            setpoint, payloads, withheld, dg.outbox[dg.format.flow_row].tolist() if shows_flows else None
-        )
+        flows = dg.outbox[dg.format.flow_row].tolist() if shows_flows else None
+        price = dg.algorithm.local_price
+        return Decision(setpoint, payloads, withheld, flows, None if price is None else price.item())
 
 
 def run_node(config_path: Path, checkpoint_path: Path) -> None:

@@ -25,6 +25,7 @@ class Decision(NamedTuple):
     payloads: dict[int, bytes]
     withheld: list[int]
     flows: list[float] | None
+    price: float | None = None
 
 
 class Peer(ABC):
@@ -74,12 +75,12 @@ class Peer(ABC):
             await self.sleep_until(self.pacing.due(tick := command.tick))
             missed = self.pacing.is_missed(tick, time.monotonic())
             delivered, messages = self._inbox.admit(command), self._inbox.release(tick)
-            setpoint, payloads, withheld, flows = await self.decide(command, messages)
+            setpoint, payloads, withheld, flows, price = await self.decide(command, messages)
             self.client.publish([message for message in payloads.items() if message[0] not in command.mute])
             # Only ticks that every node has reported are recorded, so a kill cannot spoil a replay.
             used = [(edge, sent) for edge, sent, _ in messages]
             self.unsent.append(
-                protocol.Report(tick, setpoint, missed, used, delivered, flows, withheld).encode()
+                protocol.Report(tick, setpoint, missed, used, delivered, flows, withheld, price).encode()
             )
             return command.urgent
         if isinstance(command, protocol.Start):

@@ -86,6 +86,8 @@ class Reading(NamedTuple):
     urgent: bool
     #: Whether someone is watching the flows.
     report_flows: bool
+    #: On a network with limits: the loads that it meters, and the loadings that it watches.
+    network: tuple[list[float], list[float]] | None = None
 
     def encode(self) -> bytes:
         return to_json(self) + b"\n"
@@ -105,6 +107,7 @@ class Report(NamedTuple):
     flows: list[float] | None
     #: The edges on which its algorithm held the message back.
     withheld: Sequence[int] = ()
+    price: float | None = None
 
     def encode(self) -> bytes:
         return to_json(self) + b"\n"

@@ -87,7 +87,9 @@ class LineLimits:
             target = problem.solve(fleet, load, tuning.tau[-1][1])
             low = high = target.power
         self._target[own], self._binds[own] = target.loading, target.line_price > _TIE * scale
-        return Targets(target.power, optimum.power, optimum.price, low, high)
+        # Where the limits cannot hold, the prices are those of the solver's penalty, and mean nothing.
+        price = unlimited.price if self.cannot_hold()[grid] else optimum.price
+        return Targets(target.power, optimum.power, price, low, high)
 
     def _in_any(self, per_line: Flags) -> Flags:
         """By grid, for an array with a row per tick."""

@@ -68,7 +68,7 @@ class Observer:
         settling_ticks = max(settled_from - int(settling.last_change[grid]), 0)
         messages, missed = self.traffic.messages(grid), self.traffic.missed_ticks
         served = demand if stretch.conditions.connected[grid] else generation
-        tie, lines = metrics.ties and metrics.ties.summary(grid), metrics.reference.lines
+        tie = metrics.ties and metrics.ties.summary(grid)
         external = [attendance.row() for attendance in self.attendance.values()]
 
         def by_name(values: np.ndarray) -> dict[str, float]:
@@ -115,7 +115,7 @@ class Observer:
             "limit_violation": metrics.limit_violation[grid].item(),
             "delivery_gap": scenario.plant and np.abs(stretch.power[-1, dgs] - setpoints).sum().item(),
             **self._frequency(grid),
-            **({} if lines is None else lines.summary(grid) | {"prices": by_name(-scores.targets.price[-1, dgs])}),
+            **self._lines(grid),
             "follows_profiles": bool(scenario.profiles),
             "totals": {key: total[grid].item() for key, total in metrics.totals.items()},
             "messages": messages,
@@ -130,6 +130,15 @@ class Observer:
             **({"edges": self._edges.rows(grid, self.traffic)} if self._edges else {}),
             "notes": remarks_on(scenario, ticks if finished else None)
             + [_EARLY] * bool(spans.disturbed_early[grid]),
+        }
+
+    def _lines(self, grid: int) -> Summary:
+        if (lines := self.metrics.reference.lines) is None:
+            return {}
+        prices = -self.metrics.scores.targets.price[-1, self.layout.dgs_of(grid)]
+        prices = np.where(lines.cannot_hold()[grid], np.nan, prices).tolist()
+        return lines.summary(grid) | {
+            "prices": dict(zip(self.layout.scenarios[grid].names, prices, strict=True))
         }
 
     def _frequency(self, grid: int) -> Summary:

@@ -42,14 +42,18 @@ class OptimalFlow:
             if flow is None:
                 flow = self._solve_with(fleet, load, tau, lines, penalty=_PENALTY * self._scale)
             if flow is None:
-                raise RunError("the optimal power flow could not be solved; check the grid's reactances and costs")
+                raise RunError(
+                    "the optimal power flow could not be solved; check the grid's reactances and costs"
+                )
             over = np.setdiff1d(np.flatnonzero(np.abs(flow.loading) > _OVERLOADED), lines)
             if not len(over):
                 return flow
             worst = over[np.argsort(-np.abs(flow.loading[over]), kind="stable")]
             lines = np.append(lines, worst[:_LINES_PER_ROUND])
 
-    def _solve_with(self, fleet: Fleet, load: Floats, tau: float, lines: Ints, penalty: float | None) -> Flow | None:
+    def _solve_with(
+        self, fleet: Fleet, load: Floats, tau: float, lines: Ints, penalty: float | None
+    ) -> Flow | None:
         """The variables are the pieces' powers, each line's excess, and with τ each DG's entropy term."""
         network, unit, scale = self._network, self._base_power, self._scale
         dg, width, marginal, slope = (values[fleet.segments()[1] > 0] for values in fleet.segments())
@@ -74,7 +78,9 @@ class OptimalFlow:
         share = sparse.kron(dg == explorers[:, None], [[0], [-1], [0]])
         entropy = sparse.kron(each(len(explorers)), [[1], [0], [0]])
         below = (fleet.p_min - fleet.origin)[explorers]
-        blocks.append(([share, None, entropy], np.outer(below, [0, 1, 0]).ravel() + np.tile([0, 0, unit], len(below))))
+        blocks.append(
+            ([share, None, entropy], np.outer(below, [0, 1, 0]).ravel() + np.tile([0, 0, unit], len(below)))
+        )
         linear = [marginal - 1 / tau, np.full(excesses, penalty or 0.0), np.full(len(explorers), 1 / tau)]
         curvature = np.append(slope * unit, np.zeros(excesses + len(explorers)))
 

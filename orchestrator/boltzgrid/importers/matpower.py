@@ -74,7 +74,9 @@ def read_case(path: Path) -> dict[str, Any]:
     branches = [*zip(lines["from_bus"], lines["to_bus"], lengths, strict=True), *links]
     nearest = nearest_sites(units_at, branches)
     if unreached := math.fsum(load for bus, load in loads.items() if bus not in nearest):
-        notes.append(f"{unreached:g} MW of load has no path to a unit in service, and is shared by all units.")
+        notes.append(
+            f"{unreached:g} MW of load has no path to a unit in service, and is shared by all units."
+        )
     edges, islands = communication_edges(units_at, nearest, branches)
     if islands > 1:
         notes.append(
@@ -135,7 +137,9 @@ def _units(
         cost, was_mended = _cost(costs[row], f"{case.path}, row {row + 1} of mpc.gencost, unit {name}")
         mended += [name] if was_mended else []
         units_at.setdefault(int(bus), []).append(len(generators))
-        generators.append({"name": name, "p_min": p_min, "p_max": p_max, "bus": int(bus), "load": 0.0, "cost": cost})
+        generators.append(
+            {"name": name, "p_min": p_min, "p_max": p_max, "bus": int(bus), "load": 0.0, "cost": cost}
+        )
     if stopped:
         notes.append(f"Out of service, and left out: {listing(stopped)}.")
     if mended:
@@ -186,7 +190,11 @@ def _network(case: _Case, loads: dict[int, float], isolated: set[int]) -> dict[s
     return {
         "base_power": case.matrices["baseMVA"].item() if case.has("baseMVA") else 100.0,
         "unit": "MW",
-        "buses": {"number": list(loads), "load": list(loads.values()), "shunt": shunts if any(shunts) else []},
+        "buses": {
+            "number": list(loads),
+            "load": list(loads.values()),
+            "shunt": shunts if any(shunts) else [],
+        },
         "lines": {key: column for key, column in lines.items() if key in keys[:4] or any(column)},
     }
 

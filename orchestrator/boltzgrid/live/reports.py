@@ -64,6 +64,8 @@ class Reports:
         """Returns whether the report completes its tick."""
         (entry, row), first_end = self.rows[report.tick], self._first_end[dg]
         entry.commanded[row, dg], entry.missed[row, dg] = report.setpoint, report.missed
+        if report.price is not None and entry.stretch.price is not None:
+            entry.stretch.price[row, dg] = report.price
         for edge in report.withheld:
             entry.stretch.fate[row, self._layout.opposite[first_end + edge]] = UNSENT
         for edge, sent in report.used:

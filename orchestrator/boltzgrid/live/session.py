@@ -182,9 +182,9 @@ class Session:
         self._reports.excuse(tick)
         self._reports.awaited[tick] = set(self._running)
 
-        fleet, load, *sensed = self.world.sense(stretch, row)
-        loads = load.tolist()
-        errors, outputs = ([None] * layout.size if values is None else values.tolist() for values in sensed)
+        sensed = self.world.sense(stretch, row)
+        fleet, loads, optional = sensed.fleet, sensed.load.tolist(), (sensed.frequency_error, sensed.output)
+        errors, outputs = ([None] * layout.size if values is None else values.tolist() for values in optional)
         steps, p_min, p_max = entry.steps[row].tolist(), fleet.p_min.tolist(), fleet.p_max.tolist()
         delays, sends = stretch.fate[row].tolist(), (stretch.fate[row, layout.opposite] != UNSENT).tolist()
         copy_delays = None if stretch.copy_delay is None else stretch.copy_delay[row].tolist()
@@ -205,6 +205,7 @@ class Session:
                 mute=[edge for edge, sending in enumerate(sends[ends]) if not sending],
                 urgent=not self._in_batches or tick == stretch.stop - 1,
                 report_flows=report_flows,
+                network=layout.lines and layout.lines.read_by(dg, sensed),
             )
             yield dg, reading
 

@@ -57,7 +57,9 @@ def _optional(scenario: Scenario, stretch: Stretch) -> dict[str, np.ndarray]:
         columns["frequency_hz"] = scenario.plant.frequency_hz + stretch.error_hz
         columns["measured_load"] = stretch.measured_load
         columns["measured_frequency_hz"] = scenario.plant.frequency_hz + stretch.measured_error_hz
-    if stretch.loading is not None:
+    if stretch.loading is not None and stretch.price is not None:
+        stepped = True if stretch.steps is None else stretch.steps > 0
+        columns["price"] = np.where(stepped, stretch.price, np.nan)
         columns["max_loading"] = np.abs(stretch.loading).max(axis=1, initial=0.0)[:, None]
     if stretch.missed is not None:
         columns["missed"] = stretch.missed

@@ -92,8 +92,10 @@ def _check_grid(scenario: Contents) -> None:
 
 
 def _check_demand(scenario: Contents) -> None:
-    if scenario.demand is None and scenario.grid is None and all(
-        g.load is None and g.load_profile is None for g in scenario.generators
+    if (
+        scenario.demand is None
+        and scenario.grid is None
+        and all(g.load is None and g.load_profile is None for g in scenario.generators)
     ):
         raise ValueError(
             "demand: no load is given; give each generator a load, or the total with --set demand=850"

@@ -92,19 +92,25 @@ class Grid(Table):
     def ends(self) -> Ints:
         """A row for the index of each line's first bus, and one for its second."""
         lines = self.lines
-        return np.array([[self.index[bus] for bus in end] for end in (lines.from_bus, lines.to_bus)], np.int64)
+        return np.array(
+            [[self.index[bus] for bus in end] for end in (lines.from_bus, lines.to_bus)], np.int64
+        )
 
     def zones(self, buses: Sequence[int], sizes: Floats) -> Zones:
         """A load goes to the units at the nearest of their `buses`, in proportion to their `sizes`."""
         lengths = np.hypot(self.lines.column("resistance"), self.lines.column("reactance")).tolist()
-        sites = nearest_sites(set(buses), list(zip(self.lines.from_bus, self.lines.to_bus, lengths, strict=True)))
+        sites = nearest_sites(
+            set(buses), list(zip(self.lines.from_bus, self.lines.to_bus, lengths, strict=True))
+        )
         units: dict[int | None, list[int]] = {None: list(range(len(buses)))}
         for dg, bus in enumerate(buses):
             units.setdefault(bus, []).append(dg)
         shares = {}
         for site, dgs in units.items():
             weights = sizes[dgs] if sizes[dgs].any() else np.ones(len(dgs))
-            shares[site] = [pair for pair in zip(dgs, (weights / weights.sum()).tolist(), strict=True) if pair[1]]
+            shares[site] = [
+                pair for pair in zip(dgs, (weights / weights.sum()).tolist(), strict=True) if pair[1]
+            ]
         loads = self.buses.column("load") + self.buses.column("shunt") * (self.model != "bus")
         parts = [
             (bus, dg, share * loads[bus])

@@ -32,7 +32,9 @@ class Driver:
         for scenario in self._distinct:
             check_length(scenario)
         with _failing_the_run():
-            self.dg = DG(layout.algorithm, layout.edges, layout.constants, layout.ramps, layout.ties, layout.lines)
+            self.dg = DG(
+                layout.algorithm, layout.edges, layout.constants, layout.ramps, layout.ties, layout.lines
+            )
         self._transit = Transit(layout)
         #: What each end sent in each of the last ticks: numbers, then tick modulo the ring's size, then ends.
         self._sent = np.zeros((self.dg.format.width, 1, len(layout.edges)))
@@ -76,6 +78,8 @@ class Driver:
                 flat_ring = ring.reshape(len(ring), -1)
                 dg.grown_at.clear()
             ring[:, (stretch.start + row) % slots] = dg.outbox
+            if stretch.price is not None and dg.algorithm.local_price is not None:
+                stretch.price[row] = dg.algorithm.local_price
             world.act(stretch, row, dg.setpoint)
             yield row
 

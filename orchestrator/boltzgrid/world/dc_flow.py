@@ -66,7 +66,9 @@ class DcFlow:
         if (size := float(np.sqrt(np.mean(of_dgs[self._movers] ** 2)))) < _LEAST_SENSITIVITY:
             return None
         share = np.full(len(of_dgs), 1 / size / len(of_dgs))
-        return RowConstants(of_dgs / size, self.rating[line] * share, -self._of_shifts[line] * share, of_loads / size)
+        return RowConstants(
+            of_dgs / size, self.rating[line] * share, -self._of_shifts[line] * share, of_loads / size
+        )
 
     def _sensitivity(self, line: int) -> tuple[Floats, Floats]:
         """How much the line's flow grows with power added at each DG, and at each load."""

@@ -23,7 +23,12 @@ from boltzgrid_node.control.edges import Edges
 def batch_key(scenario: Scenario) -> Hashable:
     """Scenarios with equal keys can share a layout."""
     alone = len(scenario.generators) == 1
-    sensors = scenario.sensor_delay_ticks, scenario.plant is None, scenario.measures_output, scenario.has_lines
+    sensors = (
+        scenario.sensor_delay_ticks,
+        scenario.plant is None,
+        scenario.measures_output,
+        scenario.has_lines,
+    )
     return scenario.controller.algorithm, scenario.tick_s, sensors, alone
 
 

@@ -40,6 +40,8 @@ class Stretch:
         self.error_hz = np.empty((len(self.ticks), len(self.conditions.demand)))
         #: Only with lines: for each that has a rating, its flow as a share of that.
         self.loading: Floats | None = None
+        #: With lines too, per DG: the price that its algorithm takes to hold at its bus, or NaN.
+        self.price: Floats | None = None
         #: Per end: the tick in which the message was sent that is new in this tick.
         self.used: Ints = np.broadcast_to(NONE, self.fate.shape)
         #: Only live: messages that the transport held up, and DGs that were behind the clock.

@@ -51,6 +51,7 @@ class World:
         stretch = Stretch(ticks, now, changes, _steps(ticks, now), *fates, faults, *limits)
         if self.layout.lines is not None:
             stretch.loading = np.empty((len(ticks), len(self.layout.lines.rating)))
+            stretch.price = np.full(stretch.setpoint.shape, np.nan)
         return stretch
 
     def sense(self, stretch: Stretch, row: int) -> Readings:
