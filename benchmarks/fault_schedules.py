@@ -43,7 +43,7 @@ from random_grids import (
 #: How long a trial may wait for anything, and how long a state must last to count.
 PATIENCE_TICKS, PROOF_TICKS = 20_000, 200
 #: Trials in a batch, and in a worker's task.
-BATCH_SIZE, TASK_SIZE = 50, 1000
+BATCH_SIZE, TASK_SIZE = 40, 1250
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Event)
 
 
@@ -73,14 +73,18 @@ class Trial:
         self.figures: dict[str, float] = {}
 
     @property
-    def likely_length(self) -> tuple[str, float]:
-        """A batch runs until its last trial has ended, so those that take about as long go together."""
+    def likely_length(self) -> tuple[float, str, float]:
+        """A batch runs until its last trial has ended, so those that take about as long go together.
+
+        One skewed clock slows every tick of its batch, and a fast one most.
+        """
         scenario = self.scenario
+        skew = max((1 + (event.rate > 1) for event in scenario.events if event.kind == "skew"), default=0)
         if self.ramps:
-            return "", float(((scenario.fleet.p_max - scenario.fleet.p_min) / scenario.ramps).max())
+            return skew, "", float(((scenario.fleet.p_max - scenario.fleet.p_min) / scenario.ramps).max())
         delay_ms = max(link.latency_ms for _, link in links_over_time(scenario))
         slowness = response_ticks(scenario) + len(scenario.names) * (1 + delay_ms / scenario.tick_length_ms)
-        return self.sequel.__name__, slowness * (1 + ("idle" in scenario.names))
+        return skew, self.sequel.__name__, slowness * (1 + ("idle" in scenario.names))
 
     def play(self, batch: Batch, grid: int) -> Iterator[None]:
         self.batch, self.grid, self.dgs = batch, grid, batch.layout.dgs_of(grid)
@@ -143,7 +147,9 @@ class Trial:
         """Recovery from 5% beyond the fleet's range, beside an ordinary step from 5% within it."""
         fleet, node, demand = self.scenario.fleet, self.rng.choice(self.scenario.names), self.demand
         edge = self.rng.choice([fleet.p_max, fleet.p_min]).sum()
-        margin = np.copysign(0.05 * (fleet.p_max - fleet.p_min).sum(), edge - demand)
+        # With 5% of a huge idle unit, the ordinary step could shrink to nothing.
+        usual_range = (fleet.p_max - fleet.p_min)[np.array(self.scenario.names) != "idle"].sum()
+        margin = np.copysign(0.05 * usual_range, edge - demand)
         recoveries = []
         for level in (edge - margin, edge + margin):
             self.inject({"kind": "load", "node": node, "change": level - demand})
@@ -248,7 +254,7 @@ def main(count: int = 10_000, first: int = 0) -> int:
     batches = [
         range(start + kind, min(start + 4 * TASK_SIZE, stop), 4)
         for start in range(first, stop, 4 * TASK_SIZE)
-        for kind in range(min(4, stop - start))
+        for kind in reversed(range(min(4, stop - start)))
     ]
     count += count // 20
     batches += [

@@ -53,6 +53,7 @@ class DG(State):
         self.algorithm, self.format = algorithm(edges, constants), algorithm.message_format()
         ramps = np.full(edges.count, np.inf) if ramps is None else ramps
         self._ties = ties = np.zeros(edges.count, bool) if ties is None else ties
+        self._has_tie = bool(ties.any())
         self.secondary = SecondaryControl(constants, ramps, ties)
         if constants.measures_output:
             self.derating, self.handover = Derating(constants, ramps), Handover(edges, constants, ties)
@@ -132,6 +133,7 @@ class DG(State):
         now = Inputs(
             fleet, load + self.secondary.integral, tau, self.age, heard, self.fresh, self.silence, stale
         )
+        now.ties = self._ties if self._has_tie else None
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)

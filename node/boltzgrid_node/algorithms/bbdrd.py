@@ -142,7 +142,13 @@ class Bbdrd(Algorithm):
         if self.constants.measures_output:  # A tie corrects alone, and a dead neighbour must not slow it.
             age[self.deaf] = 1.0
         crossing_ticks = self.edges.sum(age) * self._hops_per_end
-        withheld = self.cannot_move(now, setpoint) * (1 - 1 / np.maximum(crossing_ticks, 1.0))
+        # So does a tie's: it integrates for the whole site, and near a limit it passes nearly all of that on.
+        remote = (
+            self.cannot_move(now, setpoint)
+            if now.ties is None
+            else self.cannot_move(now, setpoint) | now.ties
+        )
+        withheld = remote * (1 - 1 / np.maximum(crossing_ticks, 1.0))
         # At a clamp nothing can ring, so the way back is open.
         short, over = self.out_of_reach()
         withheld[short | over] = 0.0

@@ -35,6 +35,8 @@ class Inputs:
     silence: Floats
     #: The numbers of the ends that are not `fresh`.
     stale: Ints
+    #: Per DG: whether it is the tie to a larger grid. None if no DG is.
+    ties: Flags | None = None
 
     def where_fresh(self, new: Floats, old: Floats) -> Floats:
         """np.where(fresh, new, old) in a third of the time, by writing into `new`."""

@@ -39,7 +39,7 @@ class SecondaryControl(State):
             per_hz = -constants.secondary_gain * np.maximum(readings.fleet.p_max, 0.0)
             change = per_hz * readings.frequency_error
         if self._tie_gain is not None and readings.output is not None:
-            by_meter = self._tie_gain * np.nan_to_num(readings.output - setpoint)
+            by_meter = self._tie_gain * np.where(np.isnan(readings.output), 0.0, readings.output - setpoint)
             change = by_meter if change is None else np.where(self._ties, by_meter, change)
         if change is None:
             return
