@@ -61,7 +61,7 @@ class Trial:
             add_idle_unit(self.rng, self.tables)
         if ramps:
             add_ramps(self.rng, self.tables)
-        if is_site := seed % 4 >= 2:
+        if is_site := seed % 4 >= 2 and not ramps:
             add_site(self.rng, self.tables)
         self.tables["events"] = random_storm(self.rng, self.tables)
         if is_site:

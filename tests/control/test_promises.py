@@ -18,7 +18,7 @@ def test_promises_1_to_4_hold_under_random_fault_schedules(first_seed):
 
 
 def test_promises_1_and_2_hold_under_random_ramp_limits():
-    trials = [Trial(seed, ramps=True) for seed in range(24) if seed % 4 < 2]
+    trials = [Trial(seed, ramps=True) for seed in range(12)]
     assert min((trial.scenario.ramps / trial.scenario.fleet.ratings).min() for trial in trials) < 0.0021
     assert run_trials(trials) == {}
 

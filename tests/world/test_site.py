@@ -92,6 +92,17 @@ def test_a_unit_that_ramps_slowly_is_not_derated():
     assert len(derated) > 1 and not any(derated)
 
 
+@pytest.mark.parametrize(("change", "end"), [(1.5, [2, 4, 2, 5.5]), (6, [3, 6, 3, 6])])
+def test_a_tie_does_not_wind_up_behind_ramp_limits(change, end):
+    step, values = event("load", "C", at_s=40, change=change), {"generators.C.metered": False}
+    result = simulate(site(step, plant={"ramp": 0.02}, duration_s=100, **values))
+    power = by_tick(result.trace, "power")
+    assert result.converged and power[-1] == pytest.approx(end, abs=0.02)
+    assert power[2000:, 3].min() > end[3] - 0.1
+    # What it can take up itself waits for no unit.
+    assert result.settling_s < 3 or change > 2
+
+
 def test_slow_meters_and_inverters_hold_their_values_and_the_loop_does_not_ring():
     plant = {"meter_period_ms": 1000, "command_period_ms": 1000, "lag_ms": 1e-3, "load_noise": 1e-9}
     step = event("load", "C", at_s=40, change=8)

@@ -6,7 +6,7 @@ share of what the frequency shows. All else is the same for both.
 Under ramp limits the frequency stays off until a slow unit has reached its set-point, and an integrator that
 went on meanwhile would order that power many times over. So a DG whose unit is behind adds nothing in that
 direction. A DG that cannot move hands all that it adds to others, whose units it cannot see, so it adds no
-more than its share of the slowest ramp. The tie sees the units of all, and adds at most half of that ramp.
+more than its share of the slowest ramp. The tie sees the units of all, and asks them for at most half of that ramp.
 """
 
 import numpy as np
@@ -49,7 +49,11 @@ class SecondaryControl(State):
         if self._minds_ramps:
             before = np.where(now.age == 0, setpoint, readings.fleet.clip(self.reached))
             self.reached = np.clip(setpoint, before - self._own_step, before + self._own_step)
-            slow = np.clip(change, -self._share_of_slowest, self._share_of_slowest)
+            # What a tie takes up itself is asked of no unit.
+            most = self._share_of_slowest + self._ties * np.maximum(
+                np.sign(change) * (setpoint - before), 0.0
+            )
+            slow = np.clip(change, -most, most)
             change = np.where(algorithm.cannot_move(now, setpoint) | self._ties, slow, change)
             change[(setpoint - self.reached) * change > 0] = 0.0
         # Biased sensors drive the integrators apart. Leaking only the excess bounds that at no other cost.
