@@ -99,8 +99,8 @@ def test_a_tie_does_not_wind_up_behind_ramp_limits(change, end):
     power = by_tick(result.trace, "power")
     assert result.converged and power[-1] == pytest.approx(end, abs=0.02)
     assert power[2000:, 3].min() > end[3] - 0.1
-    # What it can take up itself waits for no unit.
-    assert result.settling_s < 3 or change > 2
+    # What it can take up itself waits for no unit. At half of their ramp, that would take 15 s.
+    assert result.settling_s < 6 or change > 2
 
 
 def test_slow_meters_and_inverters_hold_their_values_and_the_loop_does_not_ring():

@@ -6,7 +6,7 @@ share of what the frequency shows. All else is the same for both.
 Under ramp limits the frequency stays off until a slow unit has reached its set-point, and an integrator that
 went on meanwhile would order that power many times over. So a DG whose unit is behind adds nothing in that
 direction. A DG that cannot move hands all that it adds to others, whose units it cannot see, so it adds no
-more than its share of the slowest ramp. The tie sees the units of all, and asks them for at most half of that ramp.
+more than its share of the slowest ramp. The tie adds for all, so it asks for at most half of that ramp.
 """
 
 import numpy as np
