@@ -60,6 +60,7 @@ class DG(State):
         self.algorithm, self.format = algorithm(edges, constants), algorithm.message_format()
         ramps = np.full(edges.count, np.inf) if ramps is None else ramps
         self._ties = ties = np.zeros(edges.count, bool) if ties is None else ties
+        self._has_tie = bool(ties.any())
         self.secondary = SecondaryControl(constants, ramps, ties)
         if constants.measures_output:
             self.derating, self.handover = Derating(constants, ramps), Handover(edges, constants, ties)
@@ -185,6 +186,7 @@ class DG(State):
         )
         if self.rows is not None and self.rows.numbers and readings.loads is not None:
             now.rows = self.rows.inputs(readings.loads, self._row_part(self.heard))
+        now.ties = self._ties if self._has_tie else None
         self.silence = now.silence = now.where_fresh(np.zeros(len(self.fresh)), self.silence)
         if not self._all_started:
             self._start(now, ~self.started if active is None else ~self.started & active)

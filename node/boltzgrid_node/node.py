@@ -28,7 +28,12 @@ class Node:
         self.constants = Constants([config.tuning], [1])
         algorithm = find_algorithm(config.algorithm, config.plugin)
         self.dg = DG(
-            algorithm, edges, self.constants, ramps, np.array([config.tie]), limits and OwnLimits(limits)
+            algorithm,
+            edges,
+            self.constants,
+            ramps,
+            np.array([config.tie]),
+            OwnLimits(limits) if limits else None,
         )
         self.codec = Codec(self.dg.format, config.tuning, boot=secrets.token_hex(4))
 

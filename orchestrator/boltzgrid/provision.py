@@ -105,7 +105,7 @@ class Provision(GridProvision):
             login = _login_as(self.accounts[self.scenario.names[dg]], *broker)
         testbed, tuning = self._channel_login(self.roster.nodes[dg]), self.layout.tunings[0]
         lines = self.layout.lines if self.layout.algorithm.row_fields else None
-        settings = self.dg_settings(dg) | {"limits": lines and lines.told_to(dg)}
+        settings = self.dg_settings(dg) | {"limits": lines.told_to(dg) if lines else None}
         return NodeConfig(**settings, plugin=plugin, tuning=tuning, broker=login, testbed=testbed)
 
     def relay(self, dg: int, node: NodeConfig) -> tuple[RelayConfig, Credentials]:

@@ -66,7 +66,7 @@ class RowFlows:
             np.copyto(self._conductance, 0.0, where=self._held)
 
     def offers(self) -> tuple[Floats, Floats, Floats | None]:
-        """As `Rows.respond` takes them. A DG with no live end keeps its price, and so rejoins with no bump."""
+        """For `Rows.respond`. A DG with no live end keeps its price, and so rejoins with no bump."""
         edges = self._edges
         last = None if self._held is None else edges.sum(self._fitness) / edges.sum(np.ones(len(edges)))
         return edges.sum(self._offer), edges.sum(self._conductance), last

@@ -38,6 +38,8 @@ class Inputs:
     stale: Ints
     #: The limits of the network that have become rows. None while there is none, or with no `row_fields`.
     rows: Rows | None = None
+    #: Per DG: whether it is the tie to a larger grid. None if no DG is.
+    ties: Flags | None = None
 
     def where_fresh(self, new: Floats, old: Floats) -> Floats:
         """np.where(fresh, new, old) in a third of the time, by writing into `new`."""

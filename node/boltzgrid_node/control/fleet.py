@@ -70,7 +70,7 @@ class Fleet:
         return Fleet(self.p_min[dgs], self.p_max[dgs], counts, self._pieces[rows], self.origin[dgs])
 
     def segments(self) -> tuple[Ints, Floats, Floats, Floats]:
-        """For each piece of a cost: its DG, its width within the limits, its first marginal cost, and its slope."""
+        """Per piece of a cost: its DG, its width within the limits, its first marginal cost and slope."""
         dg = np.arange(len(self)) if self._owner is None else self._owner
         return dg, self._high - self._low, self._slope * self._low - self._top, self._slope
 

@@ -38,7 +38,7 @@ class Rows:
         conductance: Floats,
         fixed_price: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """As `Fleet.respond`, where a DG's flows in each row add up to `offer` + `conductance` · its price there.
+        """As `Fleet.respond`, where a DG's flows in a row add up to `offer` + `conductance` · its price.
 
         Returns the power and those prices, which are fitnesses. With no conductance, that is `fixed_price`.
         """

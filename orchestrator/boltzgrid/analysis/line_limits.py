@@ -37,14 +37,14 @@ class LineLimits:
 
     def cannot_hold(self) -> Flags:
         """The grids in which even the target overloads a line."""
-        return self._in_any(np.abs(self._target[None]) > 1 + 1e-5)[0]
+        return self._in_any(np.abs(self._target[None]) > 1 + 1e-5).ravel()
 
     def absorb(self, stretch: Stretch, tolerance: Floats) -> Flags:
         """Per tick and grid: whether no line is overloaded, and each that holds the optimum back is full."""
         assert stretch.loading is not None
         lines, size = self._lines, np.abs(stretch.loading)
         allowed = np.minimum(LINE_TOLERANCE, tolerance[lines.grid] / lines.rating)
-        self._latest, self._peak = size[-1], np.maximum(self._peak, size.max(axis=0))
+        self._latest, self._peak = stretch.loading[-1], np.maximum(self._peak, size.max(axis=0))
         self._over_ticks += (over := size > 1 + allowed).sum(axis=0)
         return ~self._in_any(over | (self._binds & (np.abs(stretch.loading - self._target) > allowed)))
 
@@ -58,7 +58,7 @@ class LineLimits:
                 "from_bus": table.lines.from_bus[number],
                 "to_bus": table.lines.to_bus[number],
                 "rating": table.lines.rating[number],
-                "loading": self._latest[line].item(),
+                "loading": abs(self._latest[line].item()),
                 "target_loading": abs(self._target[line].item()),
                 "peak_loading": self._peak[line].item(),
                 "overloaded_s": round(self._over_ticks[line].item() * self._layout.tick_s, 9),
@@ -66,7 +66,13 @@ class LineLimits:
             for line, number in zip(notable, self._lines.watched[notable].tolist(), strict=True)
         ]
         rows.sort(key=lambda row: -round(row["loading"], 6))
-        return {"max_loading": self._latest[own].max(initial=0.0).item(), "lines": rows}
+        loadings = np.full(len(table.lines.from_bus), np.nan)
+        loadings[self._lines.watched[own]] = latest = self._latest[own]
+        return {
+            "max_loading": np.abs(latest).max(initial=0.0).item(),
+            "lines": rows,
+            "loadings": loadings.tolist(),
+        }
 
     def _solve(self, grid: int, fleet: Fleet, now: Conditions, unlimited: Targets) -> Targets:
         layout, own, network = self._layout, self._lines.of(grid), self._lines.flows[grid]

@@ -1,6 +1,6 @@
-"""The DC optimal power flow of one grid, by Clarabel. Only lines that an earlier answer overloads are put in."""
+"""The DC optimal power flow of one grid, by Clarabel. A line is put in once an answer overloads it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import clarabel
 import numpy as np
@@ -56,7 +56,8 @@ class OptimalFlow:
     ) -> Flow | None:
         """The variables are the pieces' powers, each line's excess, and with τ each DG's entropy term."""
         network, unit, scale = self._network, self._base_power, self._scale
-        dg, width, marginal, slope = (values[fleet.segments()[1] > 0] for values in fleet.segments())
+        dg, *segments = fleet.segments()
+        dg, (width, marginal, slope) = dg[segments[0] > 0], np.compress(segments[0] > 0, segments, axis=1)
         weights = np.array([network.sensitivity(line)[0] for line in lines.tolist()]).reshape(-1, len(fleet))
         rating, total = network.rating[lines], np.clip(load.sum() - fleet.p_min.sum(), 0.0, width.sum())
         at_minimum = network.loading(fleet.p_min, load)[lines] * rating
@@ -65,7 +66,7 @@ class OptimalFlow:
         excess = -each(len(lines), excesses)
 
         # Each block is rows of A and of b, for b − Ax in its cone.
-        blocks = [
+        blocks: list[tuple[list[Any], Any]] = [
             ([np.ones((1, pieces)), None, None], [total]),
             ([weights[:, dg], excess, None], rating - at_minimum),
             ([-weights[:, dg], excess, None], rating + at_minimum),
@@ -75,8 +76,8 @@ class OptimalFlow:
         ]
         inequalities = sum(len(bounds) for _, bounds in blocks) - 1
         # t ≥ x·ln x is (−t, x, 1) in the exponential cone.
-        share = sparse.kron(dg == explorers[:, None], [[0], [-1], [0]])
-        entropy = sparse.kron(each(len(explorers)), [[1], [0], [0]])
+        share = sparse.kron(sparse.coo_array(dg == explorers[:, None]), np.array([[0], [-1], [0]]))
+        entropy = sparse.kron(each(len(explorers)), np.array([[1], [0], [0]]))
         below = (fleet.p_min - fleet.origin)[explorers]
         blocks.append(
             ([share, None, entropy], np.outer(below, [0, 1, 0]).ravel() + np.tile([0, 0, unit], len(below)))

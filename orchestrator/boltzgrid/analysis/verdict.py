@@ -44,10 +44,11 @@ def verdict(summary: Summary) -> list[str]:
 
 
 def _of_lines(summary: Summary) -> str:
-    lines = summary["lines"]
+    lines, ends_at = summary["lines"], f"ends at {summary['max_loading']:.1%} of its rating"
     if not lines:
-        return f"No line holds the dispatch back. The fullest ends at {summary['max_loading']:.1%} of its rating."
-    words = f"The fullest line, {_named(lines[0])}, ends at {summary['max_loading']:.1%} of its rating."
+        return f"No line holds the dispatch back. The fullest {ends_at}."
+    is_listed = lines[0]["loading"] > summary["max_loading"] - 1e-6
+    words = f"The fullest line{f', {_named(lines[0])},' * is_listed} {ends_at}."
     if overloaded := [line for line in lines if line["overloaded_s"]]:
         worst = max(overloaded, key=lambda line: line["peak_loading"])
         words += (
@@ -146,8 +147,8 @@ def _outcome(summary: Summary) -> str:
         case "limits":
             line = max(summary["lines"], key=lambda line: line["target_loading"])
             return (
-                "Not settled: no dispatch serves the demand within the lines' limits. The one that exceeds them "
-                f"least loads the line {_named(line)} to {line['target_loading']:.1%}."
+                "Not settled: no dispatch serves the demand within the lines' limits. The one that exceeds "
+                f"them least loads the line {_named(line)} to {line['target_loading']:.1%}."
             )
         case "groups":
             why = "Not all controllers can talk to each other."

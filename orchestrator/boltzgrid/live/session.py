@@ -205,7 +205,7 @@ class Session:
                 mute=[edge for edge, sending in enumerate(sends[ends]) if not sending],
                 urgent=not self._in_batches or tick == stretch.stop - 1,
                 report_flows=report_flows,
-                network=layout.lines and layout.lines.read_by(dg, sensed),
+                network=layout.lines.read_by(dg, sensed) if layout.lines else None,
             )
             yield dg, reading
 

@@ -65,7 +65,7 @@ def _check_grid(scenario: Contents) -> None:
             raise ValueError(f"{place}: give the number of a bus in service, such as {grid.buses.number[0]}")
         if grid is not None and generator.load is None and generator.load_profile is not None:
             raise ValueError(
-                f"generators.{generator.name}: on a grid its load_profile scales all the loads that it meters; "
+                f"generators.{generator.name}: on a grid its load_profile scales its whole zone; "
                 "give it a load, which may be 0, and the profile normalise = true"
             )
     if grid is None:
@@ -78,8 +78,8 @@ def _check_grid(scenario: Contents) -> None:
     reactance = grid.lines.column("reactance")
     for line in np.flatnonzero(~np.isfinite(reactance) | (reactance == 0))[:1]:
         raise ValueError(
-            f"grid: the line from bus {grid.lines.from_bus[line]} to {grid.lines.to_bus[line]} has a reactance "
-            f"of {reactance[line]:g}; give it one, {one_bus}"
+            f"grid: the line from bus {grid.lines.from_bus[line]} to {grid.lines.to_bus[line]} has a "
+            f"reactance of {reactance[line]:g}; give it one, {one_bus}"
         )
     assert scenario.zones is not None
     island = components(len(grid.index), *grid.ends)

@@ -190,7 +190,7 @@ class Contents(Table):
     @cached_property
     def zones(self) -> Zones | None:
         buses = [generator.bus or 0 for generator in self.generators]
-        return self.grid and self.grid.zones(buses, np.maximum(self.fleet.p_max, 0.0))
+        return None if self.grid is None else self.grid.zones(buses, np.maximum(self.fleet.p_max, 0.0))
 
     @cached_property
     def loads(self) -> Floats:

@@ -65,7 +65,7 @@ class Lines:
         if all(row is None for row in rows):
             return None
         whole = (
-            row or RowConstants(*np.zeros((3, len(wiring.dg_bus))), np.zeros(len(wiring.load)))
+            row or RowConstants._make([*np.zeros((3, len(wiring.dg_bus))), np.zeros(len(wiring.load))])
             for row, wiring in zip(rows, self._wirings, strict=True)
         )
         return RowConstants(*map(np.concatenate, zip(*whole, strict=True)))
