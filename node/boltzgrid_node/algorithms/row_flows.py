@@ -17,7 +17,7 @@ STATES = (*FIELDS, "agreed", "exponent", "effort", "mean_f", "mean_flow")
 _SOFT = -2.0
 #: ρ adapts at first so much faster than that of the balance. At that pace for good, hard cases would never
 #: settle. So it halves after this many busy ticks, and falls on to the least pace. Rest restores it.
-_PACE, _TIRING_TICKS, _LEAST_PACE = 2.0, 150.0, 0.05
+_PACE, _TIRING_TICKS, _LEAST_PACE = 2.0, 50.0, 0.05
 #: An end is at rest below this multiple of the motion that is too small to learn from.
 _REST = 1e4
 
