@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from boltzgrid_node.devices import Measurement, MeterConfig, UnfitDeviceError, device_for
 from boltzgrid_node.devices.emulator.__main__ import main
 from boltzgrid_node.devices.emulator.network import listen
-from boltzgrid_node.devices.emulator.settings import SiteSettings
+from boltzgrid_node.devices.emulator.settings import SiteSettings, load_site
 from boltzgrid_node.devices.emulator.site import Site
 from boltzgrid_node.devices.sunspec.models import Controls, Meter
 
@@ -166,3 +166,8 @@ def test_a_bad_site_is_named(tmp_path, capsys, text, cause):
     with pytest.raises(SystemExit, match="2"):
         main(["--site", str(tmp_path / "site.toml")])
     assert cause in capsys.readouterr().err
+
+
+def test_a_site_may_begin_with_a_byte_order_mark(tmp_path):
+    (tmp_path / "site.toml").write_text(SITE, encoding="utf-8-sig")
+    assert load_site(tmp_path / "site.toml").frequency_hz == 50

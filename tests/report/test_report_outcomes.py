@@ -8,6 +8,7 @@ import pytest
 from boltzgrid import Result, Scenario, simulate
 from boltzgrid.analysis.verdict import verdict as sentences_of
 from boltzgrid.cli import main
+from boltzgrid.report.tables import headline
 from browser import chromium, tab  # noqa: F401
 from support import COMMAND, ROOT, paper, wait_until
 
@@ -88,3 +89,12 @@ def test_a_day_of_profiles(tab, tmp_path):
     assert verdict.startswith("Over 24 h of profiles")
     assert f"{result.totals['curtailed']:.4g} kWh" in text
     assert f"Each second stands for {24 * 60 / (result.ticks * result.tick_ms / 1000):g} min" in text
+
+
+def test_an_idle_tie_imports_zero_and_not_a_rounding_error():
+    units = [
+        {"name": "A", "p_max": 5, "load": 1.5, "cost": {"c1": 0.05}},
+        {"name": "T", "tie": True, "p_max": 10, "cost": {"c1": 0.3}},
+    ]
+    result = simulate(Scenario(unit="kW", duration_s=60, generators=units))
+    assert headline(result)["Final import"] == "0 kW"

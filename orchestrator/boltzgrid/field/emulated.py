@@ -50,7 +50,7 @@ def emulated_site(scenario: Scenario, host: str, first_port: int) -> tuple[str, 
 
 def _inverter(scenario: Scenario, dg: int, port: int) -> dict[str, Any]:
     unit, watts = scenario.generators[dg], WATTS_PER[scenario.unit]
-    most, intake = (_held(scenario, dg, max(power, 0.0) * watts) for power in (unit.p_max, -unit.p_min))
+    most, intake = (_held(scenario, dg, max(0.0, power) * watts) for power in (unit.p_max, -unit.p_min))
     # A rating cannot be zero, so a unit that makes nothing gets one, and no source.
     rating = most or intake or 1.0
     inverter = {

@@ -32,7 +32,9 @@ def headline(result: Record) -> dict[str, str]:
     if summary["islands"] - summary.get("dead_controllers", 0) > 1 and "optimal_cost_in_groups" in summary:
         facts["Best cost within the groups"] = number(summary["optimal_cost_in_groups"], ",.7g")
     if tie := summary.get("tie"):
-        facts["Final import"] = number(tie["power"], unit=unit)
+        # It is the difference of two sums, so an idle tie is left with their rounding error.
+        idle = tie["power"] is not None and abs(tie["power"]) < 1e-9 * abs(summary["demand"])
+        facts["Final import"] = number(0.0 if idle else tie["power"], unit=unit)
         facts["Tie beyond its limits"] = number(tie["excess_s"], unit="s")
     if result.scenario.plant is not None:
         low, high = (number(summary[f"frequency_{end}_hz"], "#.5g", "Hz") for end in ("min", "max"))
