@@ -152,6 +152,18 @@ def test_a_load_that_climbs_is_not_taken_for_a_wrong_sign(tmp_path):
         assert site.reading("utility").meter_fault is None
 
 
+def test_the_time_for_which_a_tie_was_open_casts_no_doubt_on_its_sign(tmp_path):
+    site = running(tmp_path, metered=False)
+    site.islanded = True
+    site.start("utility")  # It has then no proof of its sign yet.
+    site.run(40)
+    site.islanded = False
+    site.units["DG3"].load -= 4000
+    for _ in range(10):
+        site.run(1)
+        assert site.reading("utility").meter_fault is None
+
+
 def test_new_limits_and_a_new_cost_come_with_no_bump(tmp_path):
     site = running(tmp_path)
     site.reload("DG1", p_max=0.5)

@@ -93,6 +93,7 @@ class TieMeter:
             self._alive_at_s = now_s
         self._open |= now_s - self._alive_at_s > self._patience_s
         if imported is None or self._open:
+            self._plausible_at_s = now_s
             load += math.copysign(signal, now_s % _TEST_PERIOD_S - _TEST_PERIOD_S / 2) * (
                 imported is not None
             )
