@@ -45,6 +45,32 @@ def test_what_the_tie_carries_beyond_its_limit_is_paid_for_and_named():
     assert "6 MW beyond the tie's limit" in verdict(result.summary)[0]
 
 
+def test_a_tie_whose_controller_is_dead_still_carries_what_is_left_over():
+    events = event("crash", "T"), event("crash", "A", at_s=4)
+    result = simulate(site(*events, generators__A__fallback=0, generators__A__revert_s=1, duration_s=8))
+    assert result.converged and setpoints(result) == pytest.approx([0, 4, 2, 6], abs=0.02)
+    unmetered = {"generators.B.metered": False, "duration_s": 8}
+    result = simulate(site(event("crash", "T"), event("load", "B", at_s=4, change=5), **unmetered))
+    assert (result.cause, result.unserved) == ("stuck", 0) and result.tie["excess"] == pytest.approx(
+        3, abs=0.02
+    )
+
+
+def test_the_end_of_an_outage_throws_no_unit_about():
+    """The tie is at its limit and a little off when its links go, and stays so for a thousand ticks."""
+    outage, step = {"kind": "outage", "at_s": 3, "until_s": 23}, event("load", "B", at_s=4, change=0.1)
+    values = {"generators.T.p_max": 1, "generators.B.metered": False, "duration_s": 30}
+    result = simulate(site(outage, step, **values))
+    assert result.converged and np.ptp(by_tick(result.trace, "setpoint")[150:], axis=0).max() < 0.1
+
+
+def test_prices_that_parted_in_an_outage_drive_no_surge_among_linear_costs():
+    costs = {"generators.A.cost": {"c1": 0}, "generators.B.cost": {"c1": 2}, "generators.T.p_min": 0}
+    outage, step = {"kind": "outage", "at_s": 1, "until_s": 6}, event("load", "C", at_s=2, change=1)
+    result = simulate(site(outage, step, plant={}, duration_s=10, **costs))
+    assert result.converged and np.ptp(by_tick(result.trace, "setpoint")[299:], axis=0).max() < 1.2
+
+
 def test_a_trip_islands_the_site_and_its_end_reconnects_it():
     unmetered_step = event("load", "B", at_s=4, change=4)
     values = {"plant": {"frequency_bias_hz": 1e-4}, "generators.B.metered": False}

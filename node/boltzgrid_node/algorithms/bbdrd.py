@@ -28,6 +28,7 @@ from boltzgrid_node.control.link_age import CLOCK, ECHO, DelayLine, LinkAge
 from boltzgrid_node.control.message import Bounds, Field
 
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
+_REJOINING_EXPONENT = 2.0
 _LEAST_SHARE = np.array(1e-9)
 
 
@@ -81,7 +82,7 @@ class Bbdrd(Algorithm):
         # Behind slow meters and inverters, the network's delay counts for less.
         self._hops_per_end *= np.fmin(TICKS_PER_HOP / constants.response_ticks, 1.0)
         self._set_temperature(now.tau)
-        adapts = (~self._paced & np.isnan(constants.parameter("rho", np.nan)))[edges.owner]
+        self._adapts = adapts = (~self._paced & np.isnan(constants.parameter("rho", np.nan)))[edges.owner]
         self._any_adapts = bool(adapts.any())
         self._follows_outliers = adapts & constants.has_outliers[edges.owner]
         self._any_outliers = bool(self._follows_outliers.any())
@@ -99,6 +100,8 @@ class Bbdrd(Algorithm):
         self.new, self.deaf, self.held = np.ones((3, ends), bool)
         #: Per DG: it has just started, and holds its set-point until it has heard its neighbours.
         self.waiting = np.ones(edges.count, bool)
+        #: Per DG: what it can neither make nor, with no live edge, pass on. Only if outputs are measured.
+        self.stranded = np.zeros(edges.count)
         self.patience = np.full(ends, float(PATIENCE_TICKS))
         self.live_ticks = np.zeros(ends, np.int64)
 
@@ -155,7 +158,11 @@ class Bbdrd(Algorithm):
         return withheld + short, withheld + over
 
     def out_of_reach(self) -> tuple[Flags, Flags]:
-        return self.effective_fitness <= self._all_full, self.effective_fitness >= self._all_idle
+        short, over = self.effective_fitness <= self._all_full, self.effective_fitness >= self._all_idle
+        if not self.constants.measures_output:
+            return short, over
+        least = 1e-9 * self.constants.base_power
+        return short | (self.stranded > least), over | (self.stranded < -least)
 
     def cannot_move(self, now: Inputs, setpoint: Floats) -> Flags:
         return np.abs(self.power - self.last_power) <= 1e-12 * self.constants.base_power
@@ -178,6 +185,10 @@ class Bbdrd(Algorithm):
 
         their_fitness = np.where(self.new, self.edge_fitness, their_fitness)
         self.impedance.forget(self.held | was_held, their_fitness, their_flow)
+        if self.constants.measures_output:
+            # Prices part while an edge is held. Across a low ρ, the gap would drive a surge.
+            stiff = np.maximum(self.rho_exponent, _REJOINING_EXPONENT)
+            self.rho_exponent = np.where(self.held & ~self.new & self._adapts, stiff, self.rho_exponent)
         self.impedance.nominal = self.rho_nominal  # A restart may have restored these two.
         self.impedance.set_exponent(self.rho_exponent)
         return their_fitness, their_flow
@@ -225,6 +236,8 @@ class Bbdrd(Algorithm):
     def _respond(self, now: Inputs, demand: Floats, conductance: Floats, calm: bool) -> None:
         """Solve power = demand + conductance · g(power), for the effective fitness g and the mass."""
         fleet, constants = now.fleet, self.constants
+        if constants.measures_output:
+            self.stranded = (conductance == 0) * (demand - fleet.clip(demand))
         if not calm:
             # With no live edge a DG leans on its own last fitness, which at a limit is all that recalls
             # the grid's price. It then rejoins without a bump.
@@ -234,6 +247,9 @@ class Bbdrd(Algorithm):
         power = fleet.respond(demand * weight, weight, now.tau, constants.base_power)
         self.last_power, self.power = self.power, power
         unclamped = (power - demand) * weight
+        if constants.measures_output and not calm:
+            # Wound up while nobody listens, it would throw every unit to a limit once the edges are back.
+            unclamped = np.where(self.stranded == 0, unclamped, self.effective_fitness)
         self.effective_fitness = self._clamp(unclamped)
         # A DG that cannot move, or cannot shed enough, must still pass power on.
         relays = (unclamped > self._highest) | fleet.fixed

@@ -14,7 +14,10 @@ TOLERANCE = 1e-3
 
 
 class Reference:
-    """The grid is taken as it physically stands: a tripped unit is out, and a dead controller's is fixed."""
+    """The grid is taken as it physically stands: a tripped unit is out, and a dead controller's is fixed.
+
+    A tie needs no controller to carry what is left over, so it is never fixed.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -35,7 +38,7 @@ class Reference:
         if stretch.changes:
             self._find_groups(now, running)
         self._fleet, held = now.fleet, stretch.setpoint[: len(stretch.p_max)]
-        self._limits = np.where(running, [stretch.p_min, stretch.p_max], held)
+        self._limits = np.where(running | now.closed_ties, [stretch.p_min, stretch.p_max], held)
         changed, rows = list(stretch.changes), []
         for limits in self._limits.swapaxes(0, 1):
             changed += layout.grid[(limits != self._solved_for).any(axis=0)].tolist()

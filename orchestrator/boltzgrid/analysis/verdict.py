@@ -33,7 +33,7 @@ def verdict(summary: Summary) -> list[str]:
             f"{summary['unit']} from them in all."
         )
     if "tie" in summary:
-        sentences.append(_of_tie(summary["tie"], summary["unit"]))
+        sentences.append(_of_tie(summary))
     if summary["limit_violation"] > 0:
         sentences.append(
             f"A set-point left its limits by {summary['limit_violation']:.3g} {summary['unit']}."
@@ -41,11 +41,13 @@ def verdict(summary: Summary) -> list[str]:
     return sentences + conduct
 
 
-def _of_tie(tie: Summary, unit: str) -> str:
-    ends = f"The tie ends {'importing' if tie['power'] >= 0 else 'exporting'} {abs(tie['power']):.4g} {unit}."
+def _of_tie(summary: Summary) -> str:
+    tie, unit = summary["tie"], summary["unit"]
+    power = tie["power"] * (abs(tie["power"]) > 1e-6 * abs(summary["demand"]))
+    ends = f"The tie ends {'importing' if power >= 0 else 'exporting'} {abs(power):,.6g} {unit}."
     if not tie["excess_s"]:
         return f"{ends} It kept within its limits throughout."
-    beyond = f"for {tie['excess_s']:g} s, by up to {tie['peak_excess']:.3g} {unit}"
+    beyond = f"for {tie['excess_s']:g} s, by up to {tie['peak_excess']:,.6g} {unit}"
     return f"{ends} It was beyond its limits {beyond}."
 
 
@@ -163,7 +165,7 @@ def _faults(summary: Summary) -> list[str]:
         )
     if dead:
         whose = "One controller is" if dead == 1 else f"{dead} controllers are"
-        sentences.append(f"{whose} down at the end. The optimum takes the output there as fixed.")
+        sentences.append(f"{whose} down at the end. The optimum takes a unit there as fixed.")
     cut_off = (dead or groups > 1 or summary["cause"] == "stuck") and summary["converged_in_groups"]
     blind = summary["delivery_gap"] is None and not summary.get("tie", {}).get("power")
     if cut_off and summary["cause"] and blind and _is_unbalanced(summary):

@@ -69,6 +69,9 @@ class World:
         devices.hold(setpoint, None if stretch.steps is None else stretch.steps[row] <= 0, able, now.metered)
         if now.able is not now.fleet:  # What is judged is the set-point that the unit really goes by.
             np.copyto(setpoint, able.clip(setpoint), where=now.kept)
+        if stretch.steps is not None and self.layout.measures_output:  # With no controller, a tie has none.
+            idle_ties = now.closed_ties & (stretch.steps[row] <= 0)
+            np.copyto(setpoint, able.clip(now.with_leftover(setpoint)), where=idle_ties)
         if devices.state is not None:
             setpoint = able.clip(setpoint)  # Its DG knew only an older state.
         error_hz = electrical.error_hz
