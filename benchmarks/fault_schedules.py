@@ -1,18 +1,20 @@
 """Checks the controller's promises on random fault schedules.
 
-    python benchmarks/fault_schedules.py [COUNT [FIRST_SEED]]
+    python benchmarks/fault_schedules.py [COUNT [FIRST_SEED]] [--lines]
 
 Each trial goes through a storm of faults and must then settle, within limits all along. It then goes on to
 one of three sequels: faults at rest, a load change behind a partition, or an overload. Every fifth
 fleet has a very dear unit, and every other is a site: see `add_site`.
  After these trials come a twentieth as many whose units have ramp limits. Those
-are far longer, and have no sequel but that the plant reaches its set-points.
+are far longer, and have no sequel but that the plant reaches its set-points. With --lines, each trial has a
+random network with line limits, and none has a dear unit, a site's features or ramp limits.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from random import Random
 from typing import Any
 
@@ -32,6 +34,7 @@ from random_grids import (
     STORM_TICKS,
     TICK_S,
     add_idle_unit,
+    add_lines,
     add_ramps,
     add_site,
     random_fault,
@@ -54,18 +57,20 @@ class BrokenPromiseError(Exception):
 class Trial:
     """Its methods are generators that yield whenever they want the run to go on."""
 
-    def __init__(self, seed: int, ramps: bool = False) -> None:
+    def __init__(self, seed: int, ramps: bool = False, lines: bool = False) -> None:
         self.seed, self.rng, self.ramps = seed, Random(seed), ramps
         self.tables = random_grid(self.rng, plant=ramps or seed % 2 == 1)
-        if seed % 5 == 0:
+        if seed % 5 == 0 and not lines:
             add_idle_unit(self.rng, self.tables)
         if ramps:
             add_ramps(self.rng, self.tables)
-        if is_site := seed % 4 >= 2 and not ramps:
+        if is_site := seed % 4 >= 2 and not (ramps or lines):
             add_site(self.rng, self.tables)
         self.tables["events"] = random_storm(self.rng, self.tables)
         if is_site:
             self.tables["events"].append(random_stuck_unit(self.rng, self.tables))
+        if lines:
+            add_lines(self.rng, self.tables)
         self.scenario = Scenario(**self.tables, duration_s=10 * PATIENCE_TICKS * TICK_S)
         # A closed loop makes the other side of a partition share any load change.
         is_open = self.scenario.plant is None and self.scenario.tie is None
@@ -237,8 +242,10 @@ def run_trials(trials: list[Trial]) -> dict[int, str]:
     return broken
 
 
-def run_seeds(seeds: range, ramps: bool) -> tuple[dict[int, str], list[dict[str, float]]]:
-    trials = [Trial(seed, ramps) for seed in seeds]
+def run_seeds(
+    seeds: range, ramps: bool, lines: bool = False
+) -> tuple[dict[int, str], list[dict[str, float]]]:
+    trials = [Trial(seed, ramps, lines) for seed in seeds]
     kinds = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.likely_length):
         kinds[batch_key(trial.scenario)].append(trial)
@@ -249,20 +256,20 @@ def run_seeds(seeds: range, ramps: bool) -> tuple[dict[int, str], list[dict[str,
     return broken, [trial.figures for trial in trials]
 
 
-def main(count: int = 10_000, first: int = 0) -> int:
+def main(count: int = 10_000, first: int = 0, lines: bool = False) -> int:
     broken, figures, stop = {}, defaultdict(list), first + count
     batches = [
         range(start + kind, min(start + 4 * TASK_SIZE, stop), 4)
         for start in range(first, stop, 4 * TASK_SIZE)
         for kind in reversed(range(min(4, stop - start)))
     ]
-    count += count // 20
+    count += 0 if lines else count // 20
     batches += [
         range(start, min(start + TASK_SIZE // 4, first + count))
         for start in range(stop, first + count, TASK_SIZE // 4)
     ]
     with ProcessPoolExecutor() as pool:
-        outcomes = pool.map(run_seeds, batches, [seeds.start >= stop for seeds in batches])
+        outcomes = pool.map(run_seeds, batches, [seeds.start >= stop for seeds in batches], repeat(lines))
         for seeds, (found, measured) in zip(batches, outcomes, strict=True):
             for seed, promise in found.items():
                 print(f"seed {seed} breaks promise {promise}", flush=True)
@@ -278,4 +285,5 @@ def main(count: int = 10_000, first: int = 0) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    numbers = [int(argument) for argument in sys.argv[1:] if argument != "--lines"]
+    sys.exit(main(*numbers, lines="--lines" in sys.argv))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from boltzgrid import Scenario
+from boltzgrid.world.layout import Layout
 
 TICK_S = 0.02
 STORM_TICKS = 300
@@ -86,6 +87,31 @@ def add_site(rng: Random, grid: Tables) -> None:
         generator["metered"] = rng.random() >= unmetered
     if "plant" in grid and rng.random() < 0.5:
         grid["plant"] |= {key: rng.uniform(20, 1000) for key in ("meter_period_ms", "command_period_ms")}
+
+
+def add_lines(rng: Random, grid: Tables) -> None:
+    """A meshed network, of which a third of the lines could barely carry the final loads, shared pro rata."""
+    generators = grid["generators"]
+    buses = list(range(1, rng.randint(2, 2 * len(generators)) + 1))
+    ends = [(rng.choice(buses[: bus - 1]), bus) for bus in buses[1:]]
+    ends += [tuple(rng.sample(buses, 2)) for _ in range(rng.randint(1, len(buses)))]
+    loads = dict.fromkeys(buses, 0.0)
+    for generator in generators:
+        generator["bus"] = rng.choice(buses)
+        loads[rng.choice(buses)] += generator["load"] / 2
+        generator["load"] /= 2
+    lines = {"from_bus": [a for a, _ in ends], "to_bus": [b for _, b in ends], "rating": [1.0] * len(ends)}
+    lines["reactance"] = [10 ** rng.uniform(-2, 0) for _ in ends]
+    grid["grid"] = {"buses": {"number": buses, "load": list(loads.values())}, "lines": lines}
+
+    layout = Layout([scenario := Scenario(**grid)])
+    fleet, load = scenario.fleet, layout.wirings[0].load.copy()
+    for event in (event for event in grid["events"] if event["kind"] == "load"):
+        load[scenario.index[event["node"]]] += event["change"]
+    ranges = fleet.p_max - fleet.p_min
+    flows = layout.lines.loading(fleet.p_min + ranges * (load.sum() - fleet.p_min.sum()) / ranges.sum(), load)
+    spare = [rng.uniform(0.1, 0.3) * ranges.mean() if rng.random() < 1 / 3 else ranges.sum() for _ in ends]
+    lines["rating"] = (np.abs(flows) + spare).tolist()
 
 
 def random_stuck_unit(rng: Random, grid: Tables) -> Tables:
