@@ -13,7 +13,7 @@ def build(buses_of_units, lines):
     for unit, bus in enumerate(buses_of_units):
         units_at.setdefault(bus, []).append(unit)
     branches = [(a, b, 0.1) for a, b in lines]
-    edges, _ = communication_edges(units_at, nearest_sites(units_at, branches), branches)
+    edges = communication_edges(units_at, branches)
     assert len(set(edges)) == len(edges)
     assert all(a < b for a, b in edges)
     ends = np.array(edges, dtype=int).reshape(-1, 2)

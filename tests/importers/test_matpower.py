@@ -2,8 +2,10 @@ import csv
 
 import pytest
 
+from boltzgrid import Scenario
 from boltzgrid.errors import InputError
 from boltzgrid.importers.matpower import read_case
+from boltzgrid.scenario.remarks import remarks_on
 from known_optima import CASES, PGLIB, matpower_case
 
 # Buses 10 - 20 - 30 - 40 in a line. Bus 20 is electrically nearer to 40 than to 10.
@@ -40,6 +42,10 @@ def read(write):
     return lambda text: read_case(write(text, "line.m"))
 
 
+def as_one_bus(path):
+    return Scenario.load(path, {"grid.model": "bus"})
+
+
 def column(case, name):
     return [unit[name] for unit in case["generators"]]
 
@@ -48,7 +54,7 @@ def column(case, name):
 def test_real_cases_have_their_published_optima(name, optimal_cost):
     known = matpower_case(name)
     case = read_case(known.path)
-    demand = sum(column(case, "load"))
+    demand = as_one_bus(known.path).loads.sum()
     assert len(case["generators"]) == known.units
     assert demand == pytest.approx(known.demand, abs=1e-6)
     assert optimal_cost(case["generators"], demand) == pytest.approx(known.cost, rel=1e-9)
@@ -70,26 +76,28 @@ def test_awkward_cases_give_their_expected_results(shared, optimal_cost):
     assert expected
     for name, cost in expected.items():
         case = read_case(shared / "awkward" / name)
-        found = optimal_cost(case["generators"], sum(column(case, "load")))
+        found = optimal_cost(case["generators"], as_one_bus(shared / "awkward" / name).loads.sum())
         assert found == pytest.approx(float(cost.split(",")[0]), abs=1e-4), name
 
 
-def test_each_load_goes_to_the_nearest_bus_with_units_and_is_shared_by_capacity(read):
-    case = read(CASE)
+def test_each_load_goes_to_the_nearest_bus_with_units_and_is_shared_by_capacity(read, write):
+    case, scenario = read(CASE), as_one_bus(write(CASE, "line.m"))
+    assert scenario.loads.tolist() == [5, 26.25, 8.75]
     assert case["generators"] == [
-        {"name": "G1", "p_min": 10, "p_max": 60, "load": 5, "cost": {"c2": 0.1, "c1": 20, "c0": 5}},
-        {"name": "G2", "p_min": 0, "p_max": 30, "load": 26.25, "cost": {"c2": 0, "c1": 25, "c0": 1}},
+        {"name": "G1", "p_min": 10, "p_max": 60, "bus": 10, "load": 0, "cost": {"c2": 0.1, "c1": 20, "c0": 5}},
+        {"name": "G2", "p_min": 0, "p_max": 30, "bus": 40, "load": 0, "cost": {"c2": 0, "c1": 25, "c0": 1}},
         {
             "name": "G3",
             "p_min": 0,
             "p_max": 10,
-            "load": 8.75,
+            "bus": 40, "load": 0,
             "cost": {"points": [[0, 0], [5, 100], [10, 300]]},
         },
     ]
     assert case["unit"] == "MW"
     assert len(case["notes"]) == 1
-    assert "line limits, losses" in case["notes"][0]
+    assert "leaves out losses" in case["notes"][0]
+    assert "leaves out line limits" in remarks_on(scenario, None)[1]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +125,7 @@ def test_each_load_goes_to_the_nearest_bus_with_units_and_is_shared_by_capacity(
 )
 def test_other_spellings_give_the_same_units(read, text):
     assert read(text)["generators"] == read(CASE)["generators"]
+    assert read(text)["grid"] == read(CASE)["grid"]
 
 
 @pytest.mark.parametrize(
@@ -206,10 +215,10 @@ def test_bad_data_is_refused_with_its_place(read, old, new, message):
         ("mpc.gencost(3, 8) = 150.001;", [5, 26.25, 8.75], "now convex, of G3"),
     ],
 )
-def test_what_is_left_out_or_changed_is_said(read, statement, loads, note):
-    case = read(CASE + statement)
-    assert column(case, "load") == pytest.approx(loads)
-    assert note in " ".join(case["notes"])
+def test_what_is_left_out_or_changed_is_said(write, statement, loads, note):
+    scenario = as_one_bus(write(CASE + statement, "line.m"))
+    assert scenario.loads == pytest.approx(loads)
+    assert note in " ".join(remarks_on(scenario, None))
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,14 @@ from cases import with_step
 from known_optima import CASES, matpower_case
 from support import outside_data, paper, summary_of, undisturbed
 
+ONE_BUS = {"grid.model": "bus"}
+
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("network", [{}, {"latency_ms": 100, "loss": 0.3}], ids=["perfect", "lossy"])
 def test_a_case_settles_at_its_optimal_cost_and_again_after_a_step(name, network):
     known = matpower_case(name)
-    scenario = Scenario.load(known.path, {"network": network})
+    scenario = Scenario.load(known.path, {"network": network} | ONE_BUS)
     result = simulate(scenario)
     assert result.converged
     assert result.optimal_cost == pytest.approx(known.cost, rel=1e-6)
@@ -31,7 +33,7 @@ def test_a_case_settles_at_its_optimal_cost_and_again_after_a_step(name, network
 
 def test_33_units_settle_live(tmp_path):
     case = matpower_case("pglib_opf_case24_ieee_rts.m")
-    summary = undisturbed(lambda _: summary_of("run", case.path, cwd=tmp_path))
+    summary = undisturbed(lambda _: summary_of("run", case.path, "--set", "grid.model=bus", cwd=tmp_path))
     assert (summary["converged"], len(summary["setpoints"])) == (True, 33)
     assert summary["cost"] == pytest.approx(case.cost, rel=1e-4)
     assert sum("ine limits" in note for note in summary["notes"]) == 1
@@ -43,7 +45,7 @@ def test_awkward_cases_end_at_their_expected_cost():
     with pytest.raises(InputError, match="gencost"):
         simulate(outside_data("awkward/no_costs.m"))
     del expected["no_costs.m"]
-    costs = {name: simulate(outside_data(f"awkward/{name}")).cost for name in expected}
+    costs = {name: simulate(Scenario.load(outside_data(f"awkward/{name}"), ONE_BUS)).cost for name in expected}
     assert costs == pytest.approx({name: float(cost) for name, cost in expected.items()}, rel=1e-5)
 
 

@@ -48,6 +48,14 @@ class FieldDeployment:
     emulator: Path | None = None
 
 
+def check_one_bus(scenario: Scenario) -> None:
+    if scenario.has_lines:
+        raise InputError(
+            "grid.model: standalone nodes do not measure lines, so they would not keep their limits; "
+            "to deploy the site as one bus, give --set grid.model=bus"
+        )
+
+
 def write_field_deployment(
     scenario: Scenario,
     folder: Path,
@@ -72,11 +80,7 @@ def write_field_deployment(
         raise InputError(
             f"unit: devices work in watts, so use one of {', '.join(WATTS_PER)}, not {scenario.unit!r}"
         )
-    if scenario.has_lines:
-        raise InputError(
-            "grid.model: standalone nodes do not measure lines, so they would not keep their limits; "
-            "to deploy the site as one bus, give --set grid.model=bus"
-        )
+    check_one_bus(scenario)
     if unknown := set(devices or ()) - set(scenario.names):
         raise InputError(f"a device is given for {min(unknown)!r}, which is no DG of the scenario; remove it")
     tried_algorithm(scenario)

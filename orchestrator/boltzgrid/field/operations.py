@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from boltzgrid.errors import InputError
+from boltzgrid.field.deployment import check_one_bus
 from boltzgrid.field.graph import Neighbours, joined, one_of_each_part, pairs_of, without
 from boltzgrid.field.names import folder_name, unused
 from boltzgrid.field.node_config import holding_units, node_text, simulated_device
@@ -36,6 +37,7 @@ def add_dg(
     device: DeviceConfig | None = None,
 ) -> SiteChange:
     """Add the scenario's generator `name`, with the `neighbours` that it has there unless they are given."""
+    check_one_bus(scenario)
     with opened(folder) as site:
         dg = _new_dg(site, name, scenario)
         provision = GridProvision(Layout([scenario]), site.observer.grid)

@@ -6,10 +6,13 @@ where a hub must be relieved.
 """
 
 import heapq
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice, repeat
 from random import Random
+from typing import Any
 
 Branch = tuple[int, int, float]  # Two buses and the impedance between them.
 
@@ -21,8 +24,21 @@ _HORIZON = 150  # How many units around it a unit looks at, to tell which candid
 _ISLAND_TIES = 4
 
 
-def nearest_sites(sites: Iterable[int], branches: list[Branch]) -> dict[int, int]:
+def branches_of(lines: Mapping[str, Any], dc_links: Iterable[Sequence[int]]) -> tuple[Branch, ...]:
+    """From the columns of a grid's `lines`. A DC link counts as a long line."""
+    parts = zip(lines.get("resistance") or repeat(0.0), lines["reactance"], strict=False)
+    lengths = (math.sqrt(r * r + x * x) for r, x in parts)
+    links = ((start, end, 1.0) for start, end in dc_links)
+    return (*zip(lines["from_bus"], lines["to_bus"], lengths, strict=True), *links)
+
+
+def nearest_sites(sites: Iterable[int], branches: Sequence[Branch]) -> Mapping[int, int]:
     """The site nearest to each bus by impedance. A bus with no path to any is left out."""
+    return _nearest_sites(frozenset(sites), tuple(branches))
+
+
+@lru_cache(maxsize=1)  # A case's graph, its zones and those of each altered copy all ask the same.
+def _nearest_sites(sites: frozenset[int], branches: tuple[Branch, ...]) -> Mapping[int, int]:
     adjacent: dict[int, list[tuple[int, float]]] = {}
     for start, end, impedance in branches:
         adjacent.setdefault(start, []).append((end, impedance))
@@ -40,18 +56,19 @@ def nearest_sites(sites: Iterable[int], branches: list[Branch]) -> dict[int, int
 
 
 def communication_edges(
-    units_at: dict[int, list[int]], nearest: dict[int, int], branches: list[Branch]
-) -> tuple[list[tuple[int, int]], int]:
-    """Edges that connect all units, which are numbered from 0, and the count of electrical islands."""
+    units_at: dict[int, list[int]], branches: Sequence[Branch]
+) -> list[tuple[int, int]]:
+    """Edges that connect all units, which are numbered from 0."""
+    nearest = nearest_sites(units_at, branches)
     borders: dict[int, dict[int, None]] = {site: {} for site in units_at}  # Sets that keep their order.
     for start, end, _ in branches:
         if start in nearest and nearest[start] != nearest[end]:
             borders[nearest[start]][nearest[end]] = borders[nearest[end]][nearest[start]] = None
-    islands = _tie_islands(borders)
+    _tie_islands(borders)
     links: dict[int, dict[int, None]] = {unit: {} for units in units_at.values() for unit in units}
     _span(links, units_at, borders)
     _close_loops(links, units_at, {site: list(others) for site, others in borders.items()})
-    return sorted((unit, other) for unit in links for other in links[unit] if unit < other), islands
+    return sorted((unit, other) for unit in links for other in links[unit] if unit < other)
 
 
 def _outwards(graph: dict[int, dict[int, None]], start: int) -> Iterator[tuple[int, int]]:
@@ -80,7 +97,7 @@ def _ranks_around(links: dict[int, dict[int, None]], start: int) -> dict[int, in
     return dict(zip(found, range(_HORIZON), strict=False))
 
 
-def _tie_islands(borders: dict[int, dict[int, None]]) -> int:
+def _tie_islands(borders: dict[int, dict[int, None]]) -> None:
     islands: list[list[int]] = []
     seen: set[int] = set()
     for site in borders:
@@ -94,7 +111,6 @@ def _tie_islands(borders: dict[int, dict[int, None]]) -> int:
         for tie in range(_ISLAND_TIES):
             here, there = (sites[tie * len(sites) // _ISLAND_TIES] for sites in (island, larger))
             borders[here][there] = borders[there][here] = None
-    return len(islands)
 
 
 def _span(

@@ -10,7 +10,7 @@ from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import read_text
 from boltzgrid.importers.matlab_values import CONTINUED, Matrix, Unsupported, Variables, evaluate, subscripts
 
-NEEDED = ("baseMVA", "bus", "gen", "branch", "gencost", "dcline")
+NEEDED = ("bus", "gen", "branch", "gencost", "dcline")
 
 
 def _numbered(names: str, first: int = 1) -> dict[str, int]:

@@ -9,6 +9,7 @@ import numpy as np
 from boltzgrid.scenario.contents import Contents, Generator
 from boltzgrid.scenario.events import CostChange, Cut, NetworkChange, Partition, Stuck
 from boltzgrid.scenario.graph import components, index_of
+from boltzgrid.scenario.grid_checks import check_grid
 from boltzgrid.scenario.network import LayerStack, Link, Network
 from boltzgrid_node.explain import suggestion
 from boltzgrid_node.values import check_generator
@@ -20,7 +21,7 @@ MAX_DELAY_TICKS = 10_000
 def check(scenario: Contents) -> None:
     _check_names(scenario)
     _check_tie(scenario)
-    _check_grid(scenario)
+    check_grid(scenario)
     _check_demand(scenario)
     _check_connected(scenario)
     _check_references(scenario)
@@ -55,46 +56,10 @@ def _check_tie(scenario: Contents) -> None:
             raise ValueError(f"events.{number}: a tie carries whatever is left over; to open it, use a trip")
 
 
-def _check_grid(scenario: Contents) -> None:
-    grid = scenario.grid
-    for generator in scenario.generators:
-        place = f"generators.{generator.name}.bus"
-        if grid is None and generator.bus is not None:
-            raise ValueError(f"{place}: there is no [grid]; add one with a file, or remove the bus")
-        if grid is not None and generator.bus not in grid.index:
-            raise ValueError(f"{place}: give the number of a bus in service, such as {grid.buses.number[0]}")
-        if grid is not None and generator.load is None and generator.load_profile is not None:
-            raise ValueError(
-                f"generators.{generator.name}: on a grid its load_profile scales its whole zone; "
-                "give it a load, which may be 0, and the profile normalise = true"
-            )
-    if grid is None:
-        return
-    if grid.unit not in (None, scenario.unit):
-        raise ValueError(f"unit: the grid's powers are in {grid.unit}, and are not converted; use that too")
-    if grid.model == "bus":
-        return
-    one_bus = "or set grid.model = bus to leave out the lines"
-    reactance = grid.lines.column("reactance")
-    for line in np.flatnonzero(~np.isfinite(reactance) | (reactance == 0))[:1]:
-        raise ValueError(
-            f"grid: the line from bus {grid.lines.from_bus[line]} to {grid.lines.to_bus[line]} has a "
-            f"reactance of {reactance[line]:g}; give it one, {one_bus}"
-        )
-    assert scenario.zones is not None
-    island = components(len(grid.index), *grid.ends)
-    in_use = np.append([grid.index[unit.bus or 0] for unit in scenario.generators], scenario.zones.bus)
-    for bus in in_use[island[in_use] != island[in_use[0]]][:1]:
-        raise ValueError(
-            f"grid: no line leads from bus {scenario.generators[0].bus} to bus {grid.buses.number[bus]}, "
-            f"which has a load or a unit; join the islands, {one_bus}"
-        )
-
-
 def _check_demand(scenario: Contents) -> None:
     if (
         scenario.demand is None
-        and scenario.grid is None
+        and (scenario.zones is None or not len(scenario.zones.load))
         and all(g.load is None and g.load_profile is None for g in scenario.generators)
     ):
         raise ValueError(

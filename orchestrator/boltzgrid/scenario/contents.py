@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from boltzgrid.errors import InputError
 from boltzgrid.importers.inputs import MAX_GENERATORS
 from boltzgrid.scenario.base import Fraction, Seed, Table, whole_ticks
 from boltzgrid.scenario.events import Event, Stuck
 from boltzgrid.scenario.graph import Graph
-from boltzgrid.scenario.grid import Grid, Zones
+from boltzgrid.scenario.grid import BusNumber, Grid
 from boltzgrid.scenario.network import Network
 from boltzgrid.scenario.profile import Profile, skipped_share, step_times
+from boltzgrid.scenario.zones import Zones, zones_of
 from boltzgrid_node.control.arrays import Floats, Ints
 from boltzgrid_node.control.costs import Cost, Number, Piece
 from boltzgrid_node.control.fleet import Fleet
@@ -36,7 +37,7 @@ class Generator(Table):
     name: Name
     p_min: Number = 0.0
     p_max: Number
-    bus: int | None = None
+    bus: BusNumber | None = None
     load: Number | None = None
     cost: Cost
     load_profile: str | None = None
@@ -135,8 +136,8 @@ class Contents(Table):
     seed: Seed = 1
     demand: Number | None = None
     profile_speed: Positive | None = None
-    generators: list[Generator] = Field(min_length=1, max_length=MAX_GENERATORS)
     grid: Grid | None = None
+    generators: list[Generator] = Field(min_length=1, max_length=MAX_GENERATORS)
     graph: Graph = Field(default_factory=Graph)
     controller: ControllerSettings = Field(default_factory=ControllerSettings)
     network: Network = Field(default_factory=Network)
@@ -150,6 +151,30 @@ class Contents(Table):
         if version > FORMAT:
             raise ValueError(f"this release reads format {FORMAT}, not {version}; upgrade boltzgrid")
         return version
+
+    @field_validator("grid", mode="wrap")
+    @classmethod
+    def _in_own_unit(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if given is None or (isinstance(given, dict) and given == {"model": "bus"}):
+            return None  # With no network, it is one bus already.
+        grid = given if isinstance(given, Grid) else validate(given)
+        return grid.in_unit(info.data["unit"]) if "unit" in info.data else grid
+
+    @field_validator("generators")
+    @classmethod
+    def _tie_at_slack_bus(cls, generators: list[Generator], info: ValidationInfo) -> list[Generator]:
+        if (grid := info.data.get("grid")) is None:
+            return generators
+        at_slack = {"bus": grid.slack_bus}
+        return [g.model_copy(update=at_slack) if g.tie and g.bus is None else g for g in generators]
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _no_line_trips(cls, events: Any) -> Any:
+        for event in events if isinstance(events, list) else ():
+            if isinstance(event, dict) and event.get("kind") == "line_trip":
+                raise ValueError("line_trip is not available; take the line out of service in the case")
+        return events
 
     @cached_property
     def names(self) -> list[str]:
@@ -189,8 +214,8 @@ class Contents(Table):
 
     @cached_property
     def zones(self) -> Zones | None:
-        buses = [generator.bus or 0 for generator in self.generators]
-        return None if self.grid is None else self.grid.zones(buses, np.maximum(self.fleet.p_max, 0.0))
+        buses = [generator.bus for generator in self.generators]
+        return None if self.grid is None else zones_of(self.grid, buses, np.maximum(self.fleet.p_max, 0.0))
 
     @cached_property
     def loads(self) -> Floats:

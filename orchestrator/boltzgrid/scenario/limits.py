@@ -71,7 +71,10 @@ def _memory_needs(scenario: Scenario) -> list[tuple[int, str, str]]:
     points, schedule = _cost_points(scenario), len(scenario.controller.schedule)
     settings = sum(True for _ in links_over_time(scenario))
     changes = len(scenario.events) + sum(len(profile.values) for profile in scenario.profiles.values())
+    grid = scenario.grid
+    buses, lines = (len(grid.buses.number), len(grid.lines.from_bus)) if grid else (0, 0)
     return [
+        (1_000 * (buses + lines), f"{buses:,} buses and {lines:,} lines", "reduce the network"),
         (10_000 * dgs, f"{dgs:,} DGs", "merge units or leave some out"),
         (3_600 * edges, f"{edges:,} edges", "use a sparser graph"),
         (

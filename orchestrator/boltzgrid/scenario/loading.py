@@ -12,6 +12,7 @@ from boltzgrid.importers.inputs import MAX_GENERATORS, check_fleet_size, read_te
 from boltzgrid.importers.synthetic import synthetic_fleet
 from boltzgrid.scenario.base import from_home
 from boltzgrid.scenario.contents import ControllerSettings
+from boltzgrid.scenario.grid import extended, refuse_unread_file
 from boltzgrid_node.explain import suggestion
 from boltzgrid_node.values import MAX_NAME_LENGTH
 
@@ -53,15 +54,21 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
     """Keys of a table replace the base's one by one, events and notes are added, and the rest is replaced."""
     if not isinstance(source, str) or source.lower().endswith(".toml"):
         raise InputError("extends: name a built-in scenario, synthetic:SIZE, a MATPOWER case or a CSV table")
-    merged = _tables_of(source, folder)
+    if "generators" in tables and source.lower().endswith(".m"):
+        # The case's graph and notes are about its own units, so only its grid is left.
+        merged: dict[str, Any] = {"grid": {"file": source}}
+    else:
+        merged = _tables_of(source, folder)
     if "generators" not in tables and len({str(t["unit"]) for t in (merged, tables) if "unit" in t}) > 1:
         raise InputError(
             f"unit: the powers of {source} are in {merged['unit']}, and are not converted; "
             f"give this file's in {merged['unit']} too"
         )
     for key, value in tables.items():
-        if key in ("controller", "grid", "network", "plant") and isinstance(value, dict):
+        if key in ("controller", "network", "plant") and isinstance(value, dict):
             value = merged.get(key, {}) | value
+        elif key == "grid" and isinstance(value, dict):
+            value = extended(merged.get(key, {}), value)
         elif key in ("events", "notes") and isinstance(value, list):
             value = merged.get(key, []) + value
         merged[key] = value
@@ -69,6 +76,7 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
 
 
 def _read(path: Path) -> dict[str, Any]:
+    refuse_unread_file(path)
     match path.suffix.lower():
         case ".m":
             from boltzgrid.importers.matpower import read_case

@@ -9,6 +9,7 @@ from typing import Any
 
 from boltzgrid.errors import InputError
 from boltzgrid.scenario.base import from_home, plain
+from boltzgrid.scenario.grid import FROM_FILE, with_file_read
 from boltzgrid_node.explain import suggestion
 
 #: Keys that exclude each other: setting one drops its rivals from the same table.
@@ -23,7 +24,7 @@ _RIVALS = {
 _HAS_RIVALS = re.compile(r"(graph|profiles\.[^.]+|(generators|events)\..+\.cost)\.")
 _LISTS = ("events", "links", "generators")
 #: The places at which text is the name of a file.
-_FILE_KEY = re.compile(r"profiles\..+\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
+_FILE_KEY = re.compile(r"profiles\..+\.file|grid\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
 
 
 def parse_value(text: str) -> Any:
@@ -44,8 +45,11 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     return key.strip(), parse_value(text.strip())
 
 
-def with_overrides(tables: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+def with_overrides(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
+    """Files that `tables` names are relative to `folder`."""
     for key, value in values.items():
+        if key.startswith(("grid.buses.", "grid.lines.")) and isinstance(tables.get("grid"), dict):
+            tables = tables | {"grid": with_file_read(tables["grid"], folder)}  # The columns are in the file.
         tables = _overridden(tables, key, _with_absolute_files(key, plain(value)))
     return tables
 
@@ -74,6 +78,8 @@ def _overridden(node: Any, path: str, value: Any, place: str = "") -> Any:
     if value is None and key in node:
         return {k: v for k, v in node.items() if k != key}
     rivals = _RIVALS.get(key, ()) if _HAS_RIVALS.fullmatch(place) else ()
+    if place + key == "grid.file" and value is not None:
+        rivals = FROM_FILE
     return {k: v for k, v in node.items() if k not in rivals} | {key: value}
 
 

@@ -25,7 +25,11 @@ class Scenario(Contents):
             return validate(tables, values or {}, folder)
 
     def with_values(self, values: Mapping[str, Any]) -> "Scenario":
-        return validate(self.as_tables(), values)
+        if any(key.partition(".")[0] == "grid" for key in values):
+            return validate(self.as_tables(), values)
+        # A large grid takes long to check, so the copy shares it.
+        tables = self.model_dump(mode="json", exclude_none=True, exclude={"grid"})
+        return validate(tables | {"grid": self.grid}, values)
 
     def as_run(self, ticks: int) -> "Scenario":
         """A copy that states the tick, the length and the speed that were derived for a run."""
@@ -54,7 +58,7 @@ class Scenario(Contents):
 
 def validate(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """The scenario of plain data with overrides. Files that `tables` names are relative to `folder`."""
-    tables = with_overrides(tables, values)
+    tables = with_overrides(tables, values, folder)
     try:
         return Scenario.model_validate(tables, context={"folder": folder})
     except ValidationError as error:

@@ -18,6 +18,7 @@ _HELP: dict[str, dict[str, tuple[str, str | None]]] = {
         "profile_speed": ("seconds of profile per second of the run", None),
     },
     "generators": {
+        "bus": ("its number in [grid.buses]", None),
         "load": ("the load at this DG", None),
         "cost": ("{ c2, c1, c0 }, the paper's { factor }, or { points = [[power, cost], …] }", None),
     },
@@ -33,6 +34,11 @@ _HELP: dict[str, dict[str, tuple[str, str | None]]] = {
         "loss": ("a fraction of messages", "0.1"),
         "burst": ("the mean length of a run of losses; left out: losses are independent", "5"),
     },
+    "grid": {
+        "model": ("dc keeps the lines within their ratings; bus leaves them out", None),
+        "base_power": ("the power of one per unit", None),
+        "slack_bus": ("where a tie with no bus stands", None),
+    },
     "plant": {
         "droop": ("the fall in frequency, as a fraction, that draws a DG's whole p_max", None),
         "sensor_delay_ms": ("the age of the load and the frequency that a DG measures", None),
@@ -46,6 +52,7 @@ _EVENT_HELP = """\
 # node = {node}
 # until_s = 2"""
 _ON_BY_DEFAULT = ("metered",)
+_EVEN_IF_EMPTY = ("from_bus", "to_bus", "reactance")
 _NUMBERS_PER_LINE = 10
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -59,7 +66,6 @@ def to_toml(tables: dict[str, Any]) -> str:
     if sections["graph"].get("kind", "small-world") != "small-world" or "edges" in sections["graph"]:
         del sections["graph"]["seed"]
     links = sections["network"].pop("links")
-
     grid = tables.pop("grid", None)
 
     blocks = [_block("", tables, _HELP[""])]
@@ -70,7 +76,8 @@ def to_toml(tables: dict[str, Any]) -> str:
         blocks += [_block("[[network.links]]", link, {}) for link in links if name == "network"]
     if grid is not None:
         parts = {f"[grid.{name}]": grid.pop(name) for name in ("buses", "lines")}
-        blocks += [_block(header, table, {}) for header, table in {"[grid]": grid, **parts}.items()]
+        blocks.append(_block("[grid]", grid, _HELP["grid"]))
+        blocks += [_block(header, columns, {}) for header, columns in parts.items()]
     blocks += [_block(f"[profiles.{_key(name)}]", profile, {}) for name, profile in profiles.items()]
     blocks += [_block("[[events]]", {"at_s": e["at_s"], "kind": e["kind"]} | e, {}) for e in events]
     blocks.append(_EVENT_HELP.format(node=toml_value(generators[0]["name"])))
@@ -81,7 +88,7 @@ def _block(header: str, table: dict[str, Any], help_by_key: dict[str, tuple[str,
     lines = [
         (f"{_key(key)} = {toml_value(value)}", help_by_key.get(key, ("", None))[0])
         for key, value in table.items()
-        if value is not (key in _ON_BY_DEFAULT) and (value != [] or header == "[grid.lines]")
+        if value is not (key in _ON_BY_DEFAULT) and (value != [] or key in _EVEN_IF_EMPTY)
     ]
     for key, (note, example) in help_by_key.items():
         if key not in table and example is not None:
