@@ -84,13 +84,21 @@ def test_each_load_goes_to_the_nearest_bus_with_units_and_is_shared_by_capacity(
     case, scenario = read(CASE), as_one_bus(write(CASE, "line.m"))
     assert scenario.loads.tolist() == [5, 26.25, 8.75]
     assert case["generators"] == [
-        {"name": "G1", "p_min": 10, "p_max": 60, "bus": 10, "load": 0, "cost": {"c2": 0.1, "c1": 20, "c0": 5}},
+        {
+            "name": "G1",
+            "p_min": 10,
+            "p_max": 60,
+            "bus": 10,
+            "load": 0,
+            "cost": {"c2": 0.1, "c1": 20, "c0": 5},
+        },
         {"name": "G2", "p_min": 0, "p_max": 30, "bus": 40, "load": 0, "cost": {"c2": 0, "c1": 25, "c0": 1}},
         {
             "name": "G3",
             "p_min": 0,
             "p_max": 10,
-            "bus": 40, "load": 0,
+            "bus": 40,
+            "load": 0,
             "cost": {"points": [[0, 0], [5, 100], [10, 300]]},
         },
     ]

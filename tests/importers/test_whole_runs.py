@@ -31,6 +31,13 @@ def test_a_case_settles_at_its_optimal_cost_and_again_after_a_step(name, network
     assert stepped.generation == pytest.approx((0.9 if "RTS_GMLC" in name else 1.1) * result.demand, rel=1e-4)
 
 
+def test_congested_cases_have_their_known_optima():
+    table = outside_data("congested/optima.csv")
+    for row in csv.DictReader(table.read_text().splitlines()):
+        result = simulate(Scenario.load(table.parent / row["file"], {"duration_s": 0.1}))
+        assert result.optimal_cost == pytest.approx(float(row["dc_optimal_cost"]), rel=1e-6), row["file"]
+
+
 def test_33_units_settle_live(tmp_path):
     case = matpower_case("pglib_opf_case24_ieee_rts.m")
     summary = undisturbed(lambda _: summary_of("run", case.path, "--set", "grid.model=bus", cwd=tmp_path))
@@ -45,7 +52,9 @@ def test_awkward_cases_end_at_their_expected_cost():
     with pytest.raises(InputError, match="gencost"):
         simulate(outside_data("awkward/no_costs.m"))
     del expected["no_costs.m"]
-    costs = {name: simulate(Scenario.load(outside_data(f"awkward/{name}"), ONE_BUS)).cost for name in expected}
+    costs = {
+        name: simulate(Scenario.load(outside_data(f"awkward/{name}"), ONE_BUS)).cost for name in expected
+    }
     assert costs == pytest.approx({name: float(cost) for name, cost in expected.items()}, rel=1e-5)
 
 

@@ -70,7 +70,6 @@ def notes(scenario):
         (None, {"generators.2": SPARE | {"bus": 3}, "graph.kind": "ring"}, 1010),
         (None, {"generators.2": SPARE, "graph.kind": "ring"} | ONE_BUS, 810),
         (OWN, {"generators.1.bus": None, "generators.1.tie": True}, 1500),
-        (OWN, {"generators.1.tie": True, "generators.0.metered": False}, 1500),
     ],
 )
 def test_a_run_ends_at_the_cost_worked_by_hand(load, toml, values, cost):
@@ -87,6 +86,12 @@ def test_a_profile_scales_the_loads_of_its_zone(load):
     assert simulate(load(half)).cost == pytest.approx(450, rel=1e-3)
     with pytest.raises(InputError, match="scales the loads of its zone"):
         load(half, toml=OWN)
+
+
+@pytest.mark.parametrize("model", ["bus", "dc"])
+def test_a_dg_that_is_not_metered_is_told_no_load_of_its_zone(load, model):
+    result = simulate(load({"generators.G1.metered": False, "grid.model": model, "duration_s": 2}))
+    assert (result.demand, result.generation) == pytest.approx((90, 0), abs=1e-6)
 
 
 def test_a_shunt_is_a_load_only_with_lines(load):

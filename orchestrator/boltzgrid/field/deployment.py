@@ -52,7 +52,7 @@ def check_one_bus(scenario: Scenario) -> None:
     if scenario.has_lines:
         raise InputError(
             "grid.model: standalone nodes do not measure lines, so they would not keep their limits; "
-            "to deploy the site as one bus, give --set grid.model=bus"
+            "to run the site as one bus, use what boltzgrid init SCENARIO --set grid.model=bus writes"
         )
 
 

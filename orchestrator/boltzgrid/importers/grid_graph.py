@@ -55,9 +55,7 @@ def _nearest_sites(sites: frozenset[int], branches: tuple[Branch, ...]) -> Mappi
     return nearest
 
 
-def communication_edges(
-    units_at: dict[int, list[int]], branches: Sequence[Branch]
-) -> list[tuple[int, int]]:
+def communication_edges(units_at: dict[int, list[int]], branches: Sequence[Branch]) -> list[tuple[int, int]]:
     """Edges that connect all units, which are numbered from 0."""
     nearest = nearest_sites(units_at, branches)
     borders: dict[int, dict[int, None]] = {site: {} for site in units_at}  # Sets that keep their order.

@@ -42,7 +42,7 @@ def grid_of(case: Case) -> tuple[dict[str, Any], set[int]]:
     lines = {key: [branch[column] for branch in branches.values()] for column, key in enumerate(keys)}
     for key, column in {"tap": "TAP", "shift_deg": "SHIFT", "rating": "RATE_A"}.items():
         lines[key] = _for_flows(case, "branch", column, list(branches), defects)
-    grid = {
+    grid: dict[str, Any] = {
         "slack_bus": next((int(bus) for bus, kind, _ in buses if kind == _SLACK), None),
         "dc_links": list(_in_service(case, "dcline", loads, isolated, "DC_STATUS").values()),
         "notes": notes,

@@ -24,7 +24,9 @@ _RIVALS = {
 _HAS_RIVALS = re.compile(r"(graph|profiles\.[^.]+|(generators|events)\..+\.cost)\.")
 _LISTS = ("events", "links", "generators")
 #: The places at which text is the name of a file.
-_FILE_KEY = re.compile(r"profiles\..+\.file|grid\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace")
+_FILE_KEY = re.compile(
+    r"profiles\..+\.file|grid\.file|graph\.edges|(network|events\.[^.]+)(\.links\.[^.]+)?\.trace"
+)
 
 
 def parse_value(text: str) -> Any:
@@ -45,7 +47,9 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     return key.strip(), parse_value(text.strip())
 
 
-def with_overrides(tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
+def with_overrides(
+    tables: dict[str, Any], values: Mapping[str, Any], folder: Path = Path()
+) -> dict[str, Any]:
     """Files that `tables` names are relative to `folder`."""
     for key, value in values.items():
         if key.startswith(("grid.buses.", "grid.lines.")) and isinstance(tables.get("grid"), dict):
