@@ -12,6 +12,7 @@ from itertools import islice
 
 from pydantic_core import to_json
 
+from boltzgrid.report.diagram import Diagram
 from boltzgrid.report.figures import packed
 from boltzgrid_node.control.arrays import Floats
 
@@ -27,13 +28,15 @@ class Grid:
     names: Sequence[str]
     #: (sender, receiver) for each direction of each edge, as indices into `names`.
     links: Sequence[tuple[int, int]]
-    #: The keys of the samples, which decide the plots. Per DG: setpoint, target, fitness.
-    #: For the whole grid: generation, demand, imbalance, distance, frequency.
+    #: The keys of the samples, which decide the plots. Per DG: setpoint, target, fitness, price.
+    #: For the whole grid: generation, demand, imbalance, distance, frequency, max_loading.
     series: Sequence[str]
     edge_caption: str = (
         "Arrows show the power that one DG makes for another. Point at an edge's middle for that, and for "
         "its recent loss and delay."
     )
+    #: The electrical network, if there is one.
+    diagram: Diagram | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ class State:
     alarms: Sequence[tuple[str, str]] = ()
     #: Sentences on what is not known.
     notes: Sequence[str] = ()
+    #: With a diagram: the signed loading of each of its lines, and each DG's local price.
+    loadings: Sequence[float] = ()
+    prices: Sequence[float] = ()
 
 
 class Feed:

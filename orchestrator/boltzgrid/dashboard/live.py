@@ -21,6 +21,7 @@ from boltzgrid.live.run import play
 from boltzgrid.live.session import STRETCH_S, Session
 from boltzgrid.provision import BROKER
 from boltzgrid.record.record import Record
+from boltzgrid.report.diagram import diagram_of
 from boltzgrid.report.sections import add_report
 from boltzgrid.world.links import UNSENT
 from boltzgrid.world.stretch import CRASHED, Stretch
@@ -68,7 +69,9 @@ class SessionView:
         series = ["setpoint", "target", "fitness", "generation", "demand", "imbalance", "distance"]
         links = list(zip(layout.neighbour.tolist(), layout.owner.tolist(), strict=True))
         series += ["frequency"] * bool(self._plant)
-        self.feed = Feed(Grid(scenario.name, scenario.unit, scenario.names, links, series))
+        series += ["price", "max_loading"] * scenario.has_lines
+        diagram = diagram_of(scenario) if scenario.has_lines else None
+        self.feed = Feed(Grid(scenario.name, scenario.unit, scenario.names, links, series, diagram=diagram))
         self._events: deque[tuple[int, float, str]] = deque(maxlen=_EVENTS_SHOWN)
         health_s = max(HEALTH_S, HEALTH_TICKS * layout.tick_s)
         #: For each recent stretch, per end: messages sent, messages delivered, and the sum of their delays.
@@ -94,6 +97,8 @@ class SessionView:
             }
             if self._plant is not None:
                 series["frequency"] = self._plant.frequency_hz + stretch.error_hz
+            if stretch.loading is not None:
+                series |= {"price": stretch.price, "max_loading": 100 * _highest(stretch.loading)}
             self.feed.add(times_s, series, self._state(stretch, scores, float(times_s[-1])))
 
     def _state(self, stretch: Stretch, scores: Scores, time_s: float) -> State:
@@ -120,7 +125,16 @@ class SessionView:
             delay_ms=np.where(silent, np.nan, 1000 * layout.tick_s * delays / delivered).tolist(),
             flows=self._flows.tolist(),
             events=list(self._events),
+            loadings=self._loadings(stretch),
+            prices=() if stretch.price is None else stretch.price[-1].tolist(),
         )
+
+    def _loadings(self, stretch: Stretch) -> list[float]:
+        lines, diagram = self._session.layout.lines, self.feed.grid.diagram
+        if lines is None or diagram is None or stretch.loading is None:
+            return []
+        rated = dict(zip(lines.watched.tolist(), stretch.loading[-1].tolist(), strict=True))
+        return [rated.get(line, np.nan) for line in diagram.lines]
 
     def _headline(self, stretch: Stretch, scores: Scores) -> tuple[str, str]:
         observer, settled = self._session.observer, bool(scores.settled[-1, 0])
@@ -146,7 +160,14 @@ class SessionView:
             facts["Import"] = self._power(stretch.power[-1, tie])
         if self._plant is not None:
             facts["Frequency"] = f"{self._plant.frequency_hz + stretch.error_hz[-1, 0]:.3f} Hz"
+        if stretch.loading is not None:
+            facts["Fullest line"] = f"{100 * _highest(stretch.loading)[-1]:,.1f} %"
         return facts
 
     def _power(self, value: float) -> str:
         return f"{value:{',.0f' if 1e4 <= abs(value) < 1e9 else ',.5g'}} {self._unit}"
+
+
+def _highest(loading: Floats) -> Floats:
+    highest: Floats = np.abs(loading).max(axis=1, initial=0.0)
+    return highest

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.dashboard.feed import HISTORY_S, Grid
-from boltzgrid.report.figures import FEW_DGS, PALETTE
+from boltzgrid.report.figures import FEW_DGS, PALETTE, price_title
 from boltzgrid.report.page import Markup, Plot, Table, render_page
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -19,6 +19,8 @@ _TARGETS = "A target, dashed, is the best that a DG can reach under the present 
 #: For each plot: the series that it needs, and its title.
 _PLOTS = {
     _POWER: "Power",
+    "price": "Local prices",
+    "max_loading": "Highest loading",
     "frequency": "Frequency",
     "generation": "Generation and demand",
     "imbalance": "Imbalance and distance",
@@ -33,6 +35,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
         "colours": PALETTE if few else PALETTE[:1],
         "few": few,
         "historySeconds": HISTORY_S,
+        "priceTitle": price_title(grid.unit),
         "tolerancePercent": 100 * TOLERANCE,
     }
     hint = "" if few else " Show one DG to see its own."
@@ -47,6 +50,9 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
         {},
         grid.edge_caption + " Click a DG or an edge to choose it." * (kinds is not None),
     )
+    diagram = ""
+    if grid.diagram is not None:
+        diagram = f'<div id="diagram">{Plot("The lines", {}, grid.diagram.caption).html}</div>'
     stop = '<button id="stop" type="button">Stop the run</button>' * (kinds is not None)
     body = f"""
 <style>{(_ASSETS / "dashboard.css").read_text("utf-8")}</style>
@@ -58,7 +64,7 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
 <ul id="notes" aria-label="What is not known"></ul>
 <div id="board">
   <div><div id="graph">{graph.html}</div>{"" if kinds is None else _controls(grid, kinds)}</div>
-  <div>
+  <div>{diagram}
     <form id="view">
       <label>Show <select name="dg"><option value="">all DGs</option>{_dg_options(grid)}</select></label>
       <label>over <select name="span">

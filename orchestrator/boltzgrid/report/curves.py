@@ -34,6 +34,11 @@ class Lines:
     #: The most by which a line passes a bucket's extreme, as a share of the range of all values.
     miss: float
 
+    @property
+    def final(self) -> Floats:
+        """Each DG's value in the last tick."""
+        return self.values[np.cumsum(self.counts) - 1]
+
 
 @dataclass
 class Curves:
@@ -52,13 +57,14 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
     events = [round(event["at_s"] / tick_s) for event in summary["events"]]
     has_tau = bool(result.scenario.controller.schedule)
     columns = [name for name in PER_DG if has_tau or name not in _ONLY_WITH_TAU]
-    tie = result.scenario.tie
-    pieces = read_ticks(
-        result, [*columns, "load", "distance", "frequency_hz", *["power"] * (tie is not None)]
-    )
+    tie, has_lines = result.scenario.tie, "lines" in summary
+    columns += ["price"] * has_lines
+    plots = len(PER_DG) + has_lines
+    others = ["load", "distance", "frequency_hz", *["power"] * (tie is not None), *["max_loading"] * has_lines]
+    pieces = read_ticks(result, [*columns, *others])
     first = next(pieces)
 
-    buckets = min(max(CANDIDATE_POINTS // (2 * size * len(PER_DG)), FEWEST_BUCKETS), MOST_BUCKETS)
+    buckets = min(max(CANDIDATE_POINTS // (2 * size * plots), FEWEST_BUCKETS), MOST_BUCKETS)
     grid_starts, dg_starts = bucket_starts(ticks, MOST_BUCKETS, events), bucket_starts(ticks, buckets, events)
     per_dg = {name: Envelope(dg_starts, size) for name in columns if name in first}
     grid_names = list(_whole_grid({name: values[:1] for name, values in first.items()}, capacity, tie))
@@ -66,7 +72,7 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
 
     def lines(envelope: Envelope) -> Lines:
         at, values = envelope.samples()
-        kept, miss = thin(at, values, FLEET_POINTS // (len(PER_DG) * runs))
+        kept, miss = thin(at, values, FLEET_POINTS // (plots * runs))
         return Lines(at[kept] * tick_s, values[kept], kept.sum(axis=1), miss)
 
     def take_in(tick: int, piece: dict[str, Floats]) -> None:
@@ -106,4 +112,6 @@ def _whole_grid(piece: dict[str, Floats], capacity: float, tie: int | None) -> d
             series[f"to_{target}"] = percent * np.abs(setpoint - piece[target]).sum(axis=1)
     if tie is not None:
         series |= {"tie": piece["power"][:, tie], "tie_setpoint": setpoint[:, tie]}
+    if "max_loading" in piece:
+        series["max_loading"] = 100 * piece["max_loading"][:, 0]
     return series | ({"frequency": piece["frequency_hz"][:, 0]} if "frequency_hz" in piece else {})

@@ -36,6 +36,10 @@ def line(name: str, x: np.ndarray, y: np.ndarray, colour: str, dash: str = "soli
     }
 
 
+def price_title(unit: str) -> str:
+    return f"price (cost per {unit}h)"
+
+
 def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": plain(title)}, **settings}
 

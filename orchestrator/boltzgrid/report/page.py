@@ -77,8 +77,8 @@ class Plot(Block):
     """A Plotly figure, as a dict of `data` and `layout`, with buttons that export it.
 
     Plotly reads markup in a figure's strings, so pass users' text through `figures.plain`.
-    The key `fleet` adds a line per DG (assets/fleet.js), and `graph` draws a graph (assets/graph.js).
-    The x axes of a page's `linked` plots zoom together.
+    The key `fleet` adds a line per DG (assets/fleet.js), `graph` draws a graph (assets/graph.js), and
+    `network` an electrical network (assets/diagram.js). The x axes of a page's `linked` plots zoom together.
     """
 
     def __init__(self, title: str, figure: dict[str, Any], caption: str = "", linked: bool = False) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.record.record import Record
 from boltzgrid.report.curves import Curves
-from boltzgrid.report.figures import FEW_DGS, GUIDE_COLOUR, PALETTE, line, packed, plain, time_layout
+from boltzgrid.report.diagram import diagram_of
+from boltzgrid.report.figures import FEW_DGS, GUIDE_COLOUR, PALETTE, line, packed, plain, price_title, time_layout
 from boltzgrid.report.page import Plot
 
 #: In percent. A log scale has no zero, and below this there is only rounding.
@@ -41,6 +42,11 @@ class Run:
         grid = self.curves.whole_grid
         to_optimum = grid["to_optimum"]
         return not np.array_equal(grid.get("to_equilibrium", to_optimum)[1], to_optimum[1], equal_nan=True)
+
+    @property
+    def has_prices(self) -> bool:
+        """Whether its DGs have local prices of their own."""
+        return "price" in self.curves.per_dg and bool(np.isfinite(self.curves.per_dg["price"].values).any())
 
     def named(self, what: str) -> str:
         return ": ".join(filter(None, [self.label, what]))
@@ -76,11 +82,12 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
     def fleet(key: str, dash: str = "solid", among: Sequence[Run] = runs) -> list[dict[str, Any]]:
         return [_fleet(run, key, dash) for run in among if key in run.curves.per_dg]
 
+    def guide(name: str, level: float) -> dict[str, Any]:
+        style = {"line": {"color": GUIDE_COLOUR, "width": 1, "dash": "longdash"}, "hoverinfo": "skip"}
+        return line(name, np.array([0, end_s]), np.full(2, level), GUIDE_COLOUR) | style
+
     exploring = [run for run in runs if run.explores]
-    limit = line(
-        f"{TOLERANCE:.1%} of demand", np.array([0, end_s]), np.full(2, 100 * TOLERANCE), GUIDE_COLOUR
-    )
-    limit |= {"line": {"color": GUIDE_COLOUR, "width": 1, "dash": "longdash"}, "hoverinfo": "skip"}
+    limit = guide(f"{TOLERANCE:.1%} of demand", 100 * TOLERANCE)
     floor = "Anything under 10⁻¹⁰ %, zero too, is drawn there."
     add(
         "Power",
@@ -93,9 +100,23 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
         "Fitness",
         "fitness f",
         "At the optimum, all DGs that are not at a limit have the same fitness."
+        + " Full lines keep them apart." * any(run.result.summary.get("lines") for run in runs)
         + " With a finite τ they stay apart." * bool(exploring),
         fleet=fleet("fitness"),
     )
+    add(
+        "Local prices",
+        price_title(unit),
+        "What each DG takes more power at its bus to be worth. The prices part where a line is full.",
+        fleet=fleet("price", among=[run for run in runs if run.has_prices]),
+    )
+    if loading := grid("max_loading", "fullest line"):
+        add(
+            "Highest loading",
+            "loading (% of rating)",
+            "The flow on whichever line is fullest at the time.",
+            data=[*loading, guide("rating", 100)],
+        )
     add(
         "Imbalance",
         "imbalance (% of demand)",
@@ -150,6 +171,34 @@ def graph_plot(run: Run) -> Plot:
         {"graph": {"names": scenario.names, "colours": colours, "links": links}},
         caption,
     )
+
+
+def network_plot(run: Run) -> Plot:
+    summary, scenario = run.result.summary, run.result.scenario
+    # As floats, a stored run's nulls are NaN too.
+    loadings = np.array(summary["loadings"], float)
+    diagram = diagram_of(scenario, loadings)
+    # A summary's row does not give its line's number. The loading tells parallel lines apart.
+    overloads = {
+        (row["from_bus"], row["to_bus"], row["loading"]): (row["peak_loading"], row["overloaded_s"])
+        for row in summary["lines"]
+        if row["overloaded_s"]
+    }
+    drawn = loadings[diagram.lines].tolist()
+    network = {
+        "diagram": diagram,
+        "loadings": drawn,
+        "overloads": [
+            overloads.get((diagram.buses[a], diagram.buses[b], abs(loading)))
+            for (a, b), loading in zip(diagram.ends, drawn, strict=True)
+        ],
+        "names": scenario.names,
+        "colours": _colours(run),
+        "unit": summary["unit"],
+        "setpoints": [summary["setpoints"][name] for name in scenario.names],
+        "prices": run.curves.per_dg["price"].final.tolist(),
+    }
+    return Plot(run.named("The lines at the end"), {"network": network}, diagram.caption)
 
 
 def _lossiest(links: list[list[Any]]) -> list[list[Any]]:

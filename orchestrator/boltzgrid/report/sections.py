@@ -23,7 +23,7 @@ from boltzgrid.report.page import (
     Text,
     render_page,
 )
-from boltzgrid.report.plots import Run, graph_plot, marked_events, time_plots
+from boltzgrid.report.plots import Run, graph_plot, marked_events, network_plot, time_plots
 from boltzgrid.report.trace import write_csv
 
 #: What a page holds for download: rows of the trace, and characters of the scenario.
@@ -68,6 +68,7 @@ def report_of(results: Sequence[Record]) -> bytes:
         "Over time": _over_time(runs),
         "Events": [tables.events_table(runs)] if marked_events(runs) else [],
         "Dispatch": [tables.dispatch_table(run) for run in runs],
+        "Electrical network": [block for run in runs for block in _electrical_network(run)],
         "Network": [block for run in runs for block in _network(run)],
         "Run it again": _rerun(runs),
         "The data": _data(runs),
@@ -128,6 +129,13 @@ def _over_time(runs: Sequence[Run]) -> list[Block]:
             f"ticks{others}. Peaks keep their true height and time, but zooming in shows no more detail."
         )
     return [Text(" ".join(hints), quiet=True), PlotControls(names), *time_plots(runs)]
+
+
+def _electrical_network(run: Run) -> list[Block]:
+    if "lines" not in run.result.summary:
+        return []
+    none = Text(run.named("No line holds the dispatch back, and none was overloaded."))
+    return [network_plot(run), tables.lines_table(run) if run.result["lines"] else none]
 
 
 def _network(run: Run) -> list[Block]:

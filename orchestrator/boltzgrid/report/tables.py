@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from boltzgrid.record.record import Record
+from boltzgrid.report.figures import price_title
 from boltzgrid.report.page import Table
 from boltzgrid.report.plots import Run, marked_events
 
 MAX_ROWS = 300
+_LOADING = ",.1f"
 
 
 def number(value: float | None, form: str = ",.6g", unit: str = "") -> str:
-    return "–" if value is None or not math.isfinite(value) else f"{value:{form}} {unit}".rstrip()
+    return f"{value:{form}} {unit}".rstrip() if _is_known(value) else "–"
 
 
-def percent(share: float | None) -> str:
-    return number(None if share is None else 100 * share, ".3g", "%")
+def percent(share: float | None, form: str = ".3g") -> str:
+    return number(None if share is None else 100 * share, form, "%")
 
 
 def headline(result: Record) -> dict[str, str]:
@@ -29,8 +31,11 @@ def headline(result: Record) -> dict[str, str]:
         "Final cost": number(summary["cost"], ",.7g"),
         "Optimal cost": number(summary["optimal_cost"], ",.7g"),
     }
-    if summary["islands"] - summary.get("dead_controllers", 0) > 1 and "optimal_cost_in_groups" in summary:
+    groups = summary["islands"] - summary.get("dead_controllers", 0)
+    if groups > 1 and _is_known(summary.get("optimal_cost_in_groups")):
         facts["Best cost within the groups"] = number(summary["optimal_cost_in_groups"], ",.7g")
+    if "lines" in summary:
+        facts["Fullest line"] = percent(summary["max_loading"], _LOADING)
     if tie := summary.get("tie"):
         facts["Final import"] = number(tie["power"], unit=unit)
         facts["Tie beyond its limits"] = number(tie["excess_s"], unit="s")
@@ -84,7 +89,7 @@ def events_table(runs: Sequence[Run]) -> Table:
     events = [(numbers[e["at_s"], e["what"]], run, e) for run in runs for e in run.result["events"]]
     header = ["#", "Event", "At", "Settled in", "Peak imbalance", "Its integral", "Frequency dip"]
     costs = {"extra_cost": "Extra cost"}
-    if any(e.get("extra_cost_in_groups", e["extra_cost"]) != e["extra_cost"] for *_, e in events):
+    if any(_is_known(cost := e.get("extra_cost_in_groups")) and cost != e["extra_cost"] for *_, e in events):
         costs["extra_cost_in_groups"] = "Extra cost within the groups"
     rows = [
         [
@@ -113,12 +118,42 @@ def dispatch_table(run: Run) -> Table:
         setpoint, target = columns[0][name], columns[1][name]
         return math.inf if setpoint is None or target is None else abs(setpoint - target)
 
-    names = run.result.scenario.names
+    names, unit = run.result.scenario.names, run.result["unit"]
+    header, what = ["DG", *titles.values()], f"Power at the end, in {unit}"
+    if "prices" in run.result.summary:
+        what += f", and {price_title(unit)}"
+        if run.has_prices:
+            header.append("Local price")
+            columns.append(dict(zip(names, run.curves.per_dg["price"].final.tolist(), strict=True)))
+        header.append("Price at the optimum")
+        columns.append(run.result["prices"])
     rows = [
         [name, *(number(column[name], "#,.6g") for column in columns)] for name in _worst(names, off_target)
     ]
-    title = f"Power at the end, in {run.result['unit']}{_cut(len(names), 'farthest off target')}"
-    return Table(run.named(title), ["DG", *titles.values()], rows)
+    return Table(run.named(what + _cut(len(names), "farthest off target")), header, rows)
+
+
+def lines_table(run: Run) -> Table:
+    lines, unit = run.result["lines"], run.result["unit"]
+
+    def excess(line: dict[str, Any]) -> float | None:
+        peak = line["peak_loading"]
+        return (peak - 1) * line["rating"] if line["overloaded_s"] and peak is not None else None
+
+    rows = [
+        [
+            str(line["from_bus"]),
+            str(line["to_bus"]),
+            number(line["rating"], unit=unit),
+            *(percent(line[key], _LOADING) for key in ("loading", "target_loading", "peak_loading")),
+            number(excess(line), ",.5g", unit),
+            number(line["overloaded_s"] or None, unit="s"),
+        ]
+        for line in lines[:MAX_ROWS]
+    ]
+    header = ["From bus", "To bus", "Rating", "At the end", "At the target", "Peak"]
+    title = f"Lines that bind or were overloaded{_cut(len(lines), 'fullest at the end')}"
+    return Table(run.named(title), [*header, "Largest excess", "Overloaded for"], rows, text_columns=2)
 
 
 def links_table(run: Run) -> Table:
@@ -139,6 +174,10 @@ def links_table(run: Run) -> Table:
     ]
     header = ["From", "To", "Sent", "Late", "Loss", "Mean burst", "Mean delay", "Longest delay", "Mean age"]
     return Table(run.named(f"Each direction{_cut(len(edges), 'lossiest')}"), header, rows, text_columns=2)
+
+
+def _is_known(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
 
 
 def _settling(metrics: dict[str, Any]) -> str:

@@ -19,13 +19,20 @@ function timeFigure(key, { grid, samples, events, span, dg }) {
     const lines = grid.names.map((name, i) => ({ name, ...(!chosen || name === chosen) && samples.line(series, i, start, step) }));
     return fleetTraces({ lines, colours: grid.colours, ...style }, chosen);
   };
+  const guide = (name, level) => ({
+    x: [start, start + span], y: [level, level], name,
+    mode: "lines", line: { color: "#59636e", dash: "longdash", width: 1 }, hoverinfo: "skip",
+  });
+  const unnamed = (series) => fleet(series).map((trace) => ({ ...trace, showlegend: false }));
   const [blue, red] = ["#0072B2", "#D55E00"];
   const [title, data, axis] = {
     setpoint: () => [
       `set-point (${grid.unit})`,
       [...fleet("setpoint"), ...fleet("target", { dash: "dash", label: "target", onlyChosen: !grid.few })],
     ],
-    fitness: () => ["fitness f", fleet("fitness").map((trace) => ({ ...trace, showlegend: false }))],
+    fitness: () => ["fitness f", unnamed("fitness")],
+    price: () => [grid.priceTitle, unnamed("price"), { pad: 0.01 * Math.abs(samples.frames.at(-1).series.price[0]) }],
+    max_loading: () => ["% of rating", [whole("max_loading", "fullest line", blue), guide("rating", 100)], { pad: 5 }],
     frequency: () => ["frequency (Hz)", [whole("frequency", "frequency", blue)], { pad: 0.01 }],
     generation: () => [
       `power (${grid.unit})`,
@@ -37,10 +44,7 @@ function timeFigure(key, { grid, samples, events, span, dg }) {
       [
         whole("imbalance", "imbalance", blue, "solid", LOG_FLOOR),
         whole("distance", "distance", red, "dot", LOG_FLOOR),
-        {
-          x: [start, start + span], y: [grid.tolerancePercent, grid.tolerancePercent], name: `${grid.tolerancePercent} %`,
-          mode: "lines", line: { color: "#59636e", dash: "longdash", width: 1 }, hoverinfo: "skip",
-        },
+        guide(`${grid.tolerancePercent} %`, grid.tolerancePercent),
       ],
       { type: "log", range: [Math.log10(LOG_FLOOR) - 0.3, 2.3], dtick: 2 },
     ],

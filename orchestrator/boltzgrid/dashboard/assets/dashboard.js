@@ -1,18 +1,21 @@
 // Follows the feed, and redraws the page. The body gets `data-ready` after the first drawing.
 // page.py joins the files of this folder into one module, which has all its imports here.
+import { diagramFigure } from "boltzgrid/diagram";
 import { addExportButtons } from "boltzgrid/export";
 import { fleetTraces } from "boltzgrid/fleet";
 import { graphFigure, MOST_NAMES } from "boltzgrid/graph";
-import { away, draw, eventMarks, LinkedZoom, numbers, plain } from "boltzgrid/plots";
+import { away, draw, eventMarks, LinkedZoom, numbers, plain, zoomOut } from "boltzgrid/plots";
 
 const part = (id) => document.getElementById(id);
 const grid = JSON.parse(part("top").dataset.setup);
 const samples = new SampleHistory(grid.historySeconds);
 const view = part("view").elements;
 const graph = part("graph").querySelector(".canvas");
+const diagram = part("diagram")?.querySelector(".canvas");
 const plots = [...part("plots").children].map((block) => [block.dataset.series, block.querySelector(".canvas")]);
 const choose = part("controls") && connectControls(grid);
-let state, drawnState, drawnNetwork, ended, viewChanged;
+const drawnFigures = new Map();
+let state, drawnState, ended, viewChanged;
 
 function element(tag, content, className = "") {
   const made = Object.assign(document.createElement(tag), { className });
@@ -40,11 +43,18 @@ function showText({ headline, tone, facts, events, alarms, notes }) {
   part("events").hidden = false;
 }
 
+async function drawIfChanged(canvas, figure) {
+  const text = JSON.stringify(figure);
+  if (drawnFigures.get(canvas) === text) return;
+  drawnFigures.set(canvas, text);
+  await draw(canvas, figure);
+}
+
 async function drawFigures() {
   const [shown, again] = [state, viewChanged];
   viewChanged = false;
-  const network = networkFigure(grid, shown, graph.clientWidth < 450);
-  if (drawnNetwork !== (drawnNetwork = JSON.stringify(network))) await draw(graph, network);
+  await drawIfChanged(graph, networkFigure(grid, shown, graph.clientWidth < 450));
+  if (diagram) await drawIfChanged(diagram, diagramFigure({ ...grid, ...shown }));
   if (again || !view.pause.checked || !drawnState) {
     const options = { grid, samples, events: shown.events, span: Number(view.span.value), dg: view.dg.value };
     const drag = view.pause.checked || ended ? {} : { dragmode: false };
@@ -59,13 +69,15 @@ async function drawFigures() {
 
 async function afterFirstDrawing() {
   const zoom = new LinkedZoom();
-  for (const canvas of [graph, plots[0][1]]) addExportButtons(canvas);
+  for (const canvas of [graph, diagram, plots[0][1]].filter(Boolean)) addExportButtons(canvas);
+  diagram?.on("plotly_doubleclick", () => zoomOut(diagram));
   for (const [, canvas] of plots) {
     await zoom.add(canvas);
     canvas.on("plotly_doubleclick", () => (viewChanged = true));
   }
   if (choose) {
     graph.on("plotly_click", ({ points }) => choose(points[0].customdata));
+    diagram?.on("plotly_click", ({ points: [{ customdata }] }) => Number.isInteger(customdata) && choose(customdata));
     // A step that shows in the plots, whatever the unit.
     const demand = Math.abs(samples.frames.at(-1).series.demand[0]);
     document.forms.dg.elements.change.value = Number((demand / 10).toPrecision(1)) || 1;

@@ -1,8 +1,9 @@
 // Brings the blocks of page.py to life. The body gets `data-shown` once the plots on the first screen are
 // drawn, and `data-ready` once all are.
+import { diagramFigure } from "boltzgrid/diagram";
 import { addExportButtons, saveText } from "boltzgrid/export";
 import { fleetTraces, unpack } from "boltzgrid/fleet";
-import { graphFigure } from "boltzgrid/graph";
+import { graphFigure, MOST_NAMES } from "boltzgrid/graph";
 import { away, DOUBLE_CLICK_MS, draw, LinkedZoom, zoomOut } from "boltzgrid/plots";
 
 const dataOf = (block) => JSON.parse(block.querySelector("script").textContent);
@@ -23,7 +24,7 @@ function choose(name) {
 
 async function start(block) {
   const canvas = block.querySelector(".canvas");
-  const { graph, fleet: packed = [], data = [], layout = {} } = dataOf(block);
+  const { graph, network, fleet: packed = [], data = [], layout = {} } = dataOf(block);
   const fleet = packed.map(unpack);
   const linked = "linked" in block.dataset;
   const traces = () => [...data, ...fleet.flatMap((lines) => fleetTraces(lines, form?.dg.value))];
@@ -31,7 +32,9 @@ async function start(block) {
   if (linked) wholeRun ??= range;
 
   canvas.classList.toggle("graph", Boolean(graph));
-  await draw(canvas, graph ? graphFigure(graph) : { data: traces(), layout });
+  canvas.classList.toggle("diagram", Boolean(network));
+  canvas.classList.toggle("large", network?.diagram.buses.length > MOST_NAMES);
+  await draw(canvas, graph ? graphFigure(graph) : network ? diagramFigure(network) : { data: traces(), layout });
   // A graph or a heat map has no lines to save as CSV.
   const hasLines = fleet.length > 0 || data.some(({ y }) => y);
   addExportButtons(canvas, hasLines);

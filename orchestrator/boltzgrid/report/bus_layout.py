@@ -1,0 +1,65 @@
+"""Where to draw the buses of a network that has no coordinates, and which of them if it is large."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from boltzgrid_node.control.arrays import Floats, Ints
+
+_PIVOTS, _ROUNDS = 30, 80
+
+
+def adjacency(buses: int, ends: Ints) -> sparse.csr_array:
+    """`ends` has a row for each end of the lines."""
+    return sparse.csr_array((np.ones(ends.shape[1]), tuple(ends.astype(np.int32))), (buses, buses))
+
+
+def buses_around(network: sparse.csr_array, centres: Ints, count: int) -> Ints:
+    """At most `count` buses: as many `centres` as fit, the paths that join them, and what lies nearest."""
+    _, towards_first = dijkstra(network, False, centres[0], return_predecessors=True, unweighted=True)
+    spine: set[int] = set()
+    for bus in centres.tolist():
+        path = []
+        while bus >= 0 and bus not in spine:
+            path.append(bus)
+            bus = int(towards_first[bus])
+        if len(spine) + len(path) <= count // 2:
+            spine.update(path)
+    hops = dijkstra(network, False, sorted(spine), unweighted=True, min_only=True)
+    nearest = np.argsort(hops, kind="stable")[:count]
+    return np.sort(nearest[np.isfinite(hops[nearest])])
+
+
+def positions(network: sparse.csr_array) -> Floats:
+    """A row of x and a row of y, with the long side along x, in which a line is about 1 long.
+
+    Distances on the page follow the counts of lines between buses, by stress majorization. The libraries'
+    spring layouts leave a grid of 300 buses in a tangle.
+    """
+    size = network.shape[0]
+    if size == 1:
+        return np.zeros((2, 1))
+    hops = dijkstra(network, False, unweighted=True)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1  # Islands lie side by side.
+    # Classical scaling on a few buses gives the rough shape. The noise parts buses that it cannot tell apart.
+    squares = hops[:, :: max(size // _PIVOTS, 1)] ** 2
+    squares -= squares.mean(axis=0)
+    rough = _along_main_axes(squares - squares.mean(axis=1, keepdims=True))
+    points = rough / rough.std() + np.random.default_rng(0).normal(0, 0.02, rough.shape)
+
+    pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0)
+    # The constant fixes the centre, which the distances leave free.
+    inverse = np.linalg.inv(np.diag((pull**2).sum(axis=1)) - pull**2 + 1 / size)
+    pull = pull.astype(np.float32)
+    for _ in range(_ROUNDS):
+        x, y = points.T.astype(np.float32)
+        push = pull / np.sqrt((x - x[:, None]) ** 2 + (y - y[:, None]) ** 2 + 1e-6)
+        points = inverse @ (push.sum(axis=1)[:, None] * points - push @ points.astype(np.float32))
+    return _along_main_axes(points).T
+
+
+def _along_main_axes(points: Floats) -> Floats:
+    """The two coordinates in which the rows of `points`, whose mean is zero, spread most."""
+    _, axes = np.linalg.eigh(points.T @ points)
+    flat: Floats = points @ axes[:, [-1, -2]]
+    return flat
