@@ -97,7 +97,7 @@ class SessionView:
             }
             if self._plant is not None:
                 series["frequency"] = self._plant.frequency_hz + stretch.error_hz
-            if stretch.loading is not None:
+            if stretch.loading is not None and stretch.price is not None:
                 series |= {"price": stretch.price, "max_loading": 100 * _highest(stretch.loading)}
             self.feed.add(times_s, series, self._state(stretch, scores, float(times_s[-1])))
 

@@ -40,8 +40,9 @@ def dashboard_page(grid: Grid, kinds: Collection[str] | None) -> bytes:
     }
     hint = "" if few else " Show one DG to see its own."
     targets = (_TARGETS + hint) * ("target" in grid.series)
+    captions = {_POWER: targets, "price": "Each DG's own estimate, if the algorithm has one."}
     plots = "".join(
-        f'<div data-series="{key}">{Plot(title, {}, targets * (key == _POWER)).html}</div>'
+        f'<div data-series="{key}">{Plot(title, {}, captions.get(key, "")).html}</div>'
         for key, title in _PLOTS.items()
         if key in grid.series
     )

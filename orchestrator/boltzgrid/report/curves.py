@@ -60,7 +60,13 @@ def curves_of(result: Record, runs: int = 1) -> Curves:
     tie, has_lines = result.scenario.tie, "lines" in summary
     columns += ["price"] * has_lines
     plots = len(PER_DG) + has_lines
-    others = ["load", "distance", "frequency_hz", *["power"] * (tie is not None), *["max_loading"] * has_lines]
+    others = [
+        "load",
+        "distance",
+        "frequency_hz",
+        *["power"] * (tie is not None),
+        *["max_loading"] * has_lines,
+    ]
     pieces = read_ticks(result, [*columns, *others])
     first = next(pieces)
 

@@ -10,7 +10,16 @@ from boltzgrid.analysis.reference import TOLERANCE
 from boltzgrid.record.record import Record
 from boltzgrid.report.curves import Curves
 from boltzgrid.report.diagram import diagram_of
-from boltzgrid.report.figures import FEW_DGS, GUIDE_COLOUR, PALETTE, line, packed, plain, price_title, time_layout
+from boltzgrid.report.figures import (
+    FEW_DGS,
+    GUIDE_COLOUR,
+    PALETTE,
+    line,
+    packed,
+    plain,
+    price_title,
+    time_layout,
+)
 from boltzgrid.report.page import Plot
 
 #: In percent. A log scale has no zero, and below this there is only rounding.
@@ -107,7 +116,7 @@ def time_plots(runs: Sequence[Run]) -> list[Plot]:
     add(
         "Local prices",
         price_title(unit),
-        "What each DG takes more power at its bus to be worth. The prices part where a line is full.",
+        "Each DG's own estimate of the price of power at its bus. A full line drives the prices apart.",
         fleet=fleet("price", among=[run for run in runs if run.has_prices]),
     )
     if loading := grid("max_loading", "fullest line"):

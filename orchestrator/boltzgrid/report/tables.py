@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from boltzgrid.record.record import Record
 from boltzgrid.report.figures import price_title
@@ -176,7 +176,7 @@ def links_table(run: Run) -> Table:
     return Table(run.named(f"Each direction{_cut(len(edges), 'lossiest')}"), header, rows, text_columns=2)
 
 
-def _is_known(value: float | None) -> bool:
+def _is_known(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 

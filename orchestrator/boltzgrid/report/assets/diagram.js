@@ -99,7 +99,8 @@ export function diagramFigure({ diagram, loadings, overloads = [], names, colour
     data: [...levels, ...keys, handles, ...nodes],
     layout: {
       xaxis: { visible: false },
-      yaxis: { visible: false },
+      // The network is stretched to fill the plot, but a straight feeder stays straight.
+      yaxis: { visible: false, autorangeoptions: { include: [-Math.max(...x) / 3, Math.max(...x) / 3] } },
       margin: { l: 24, r: 24, t: 12, b: 44 },
       legend: { x: 0.5, xanchor: "center" },
       showlegend: true, uirevision: "diagram",
