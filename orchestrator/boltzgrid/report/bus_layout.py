@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from boltzgrid_node.control.arrays import Floats, Ints
 
-_PIVOTS, _ROUNDS = 30, 80
+_PIVOTS, _ROUNDS = 30, 50
 
 
 def adjacency(buses: int, ends: Ints) -> sparse.csr_array:
@@ -50,10 +50,14 @@ def positions(network: sparse.csr_array) -> Floats:
     pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0)
     # The constant fixes the centre, which the distances leave free.
     inverse = np.linalg.inv(np.diag((pull**2).sum(axis=1)) - pull**2 + 1 / size)
-    pull = pull.astype(np.float32)
+    pull, (push, across) = pull.astype(np.float32), np.empty((2, size, size), np.float32)
     for _ in range(_ROUNDS):
         x, y = points.T.astype(np.float32)
-        push = pull / np.sqrt((x - x[:, None]) ** 2 + (y - y[:, None]) ** 2 + 1e-6)
+        # In place, since fresh arrays of this size cost more than the sums.
+        np.square(np.subtract(x, x[:, None], out=push), out=push)
+        push += np.square(np.subtract(y, y[:, None], out=across), out=across)
+        push += 1e-6
+        np.divide(pull, np.sqrt(push, out=push), out=push)
         points = inverse @ (push.sum(axis=1)[:, None] * points - push @ points.astype(np.float32))
     return _along_main_axes(points).T
 

@@ -2,6 +2,7 @@
 import { MOST_NAMES } from "boltzgrid/graph";
 import { plain } from "boltzgrid/plots";
 
+const INK = "#1c2128";
 /** Widths, dashes and marks repeat what the colours say. The last is drawn on top. */
 const LEVELS = {
   unrated: { name: "no rating", color: "#9aa4ae", width: 1, dash: "dot" },
@@ -9,10 +10,9 @@ const LEVELS = {
   light: { name: "under 50 %", color: "#9aa4ae", width: 1.25 },
   half: { name: "50 to 80 %", color: "#56B4E9", width: 2.25 },
   heavy: { name: "80 to 100 %", color: "#0072B2", width: 3.25 },
-  full: { name: "full", color: "#E69F00", width: 5, symbol: "diamond" },
-  overloaded: { name: "overloaded", color: "#D55E00", width: 6.5, symbol: "x" },
+  full: { name: "full", color: "#E69F00", width: 5, symbol: "diamond", fill: "#fff" },
+  overloaded: { name: "overloaded", color: "#D55E00", width: 6.5, symbol: "x", fill: INK },
 };
-const INK = "#1c2128";
 const MOST_DG_LABELS = 16;
 const MOST_LISTED = 12;
 
@@ -49,16 +49,16 @@ export function diagramFigure({ diagram, loadings, overloads = [], names, colour
     return { ...middle, a, b, level, words };
   });
   const levels = Object.values(LEVELS).flatMap((level) => {
-    const { name, color, width, dash, symbol } = level;
+    const { name, color, width, dash, symbol, fill } = level;
     const own = lines.filter((line) => line.level === level);
     const along = (axis) => own.flatMap((line) => [diagram[axis][line.a], line[axis], diagram[axis][line.b], null]);
-    const marker = { symbol, color, opacity: 1, line: { color: INK, width: 1 }, size: own.flatMap(() => [0, 12 * scale, 0, 0]) };
+    const marker = { symbol, color: fill, opacity: 1, line: { color: INK, width: 1 }, size: own.flatMap(() => [0, 12 * scale, 0, 0]) };
     return own.length === 0 ? [] : {
       name, x: along("x"), y: along("y"), line: { color, dash, width: width * scale }, hoverinfo: "skip",
       mode: "lines", legendgroup: name, showlegend: !symbol, ...(symbol && { mode: "lines+markers", marker }),
     };
   });
-  // A legend would take the mean of the sizes, in which the mark all but vanishes.
+  // Only the middles have marks, so the legend needs traces of its own.
   const keys = levels.filter(({ marker }) => marker)
     .map((trace) => ({ ...trace, x: [null], y: [null], marker: { ...trace.marker, size: 11 }, showlegend: true }));
   const handles = {
@@ -98,7 +98,8 @@ export function diagramFigure({ diagram, loadings, overloads = [], names, colour
   return {
     data: [...levels, ...keys, handles, ...nodes],
     layout: {
-      xaxis: { visible: false },
+      // Plotly leaves no room for labels.
+      xaxis: { visible: false, autorangeoptions: { include: [Math.min(...x), Math.max(...x)].map((end) => end * (labelled ? 1.3 : 1)) } },
       // The network is stretched to fill the plot, but a straight feeder stays straight.
       yaxis: { visible: false, autorangeoptions: { include: [-Math.max(...x) / 3, Math.max(...x) / 3] } },
       margin: { l: 24, r: 24, t: 12, b: 44 },
