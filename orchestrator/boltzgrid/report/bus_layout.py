@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from boltzgrid_node.control.arrays import Floats, Ints
 
-_PIVOTS, _ROUNDS = 30, 50
+_PIVOTS, _ROUNDS, _RATE, _MOMENTUM = 12, 70, 0.9, 0.8
 
 
 def adjacency(buses: int, ends: Ints) -> sparse.csr_array:
@@ -33,8 +33,7 @@ def buses_around(network: sparse.csr_array, centres: Ints, count: int) -> Ints:
 def positions(network: sparse.csr_array) -> Floats:
     """A row of x and a row of y, with the long side along x, in which a line is about 1 long.
 
-    Distances on the page follow the counts of lines between buses, by stress majorization. The libraries'
-    spring layouts leave a grid of 300 buses in a tangle.
+    Distances on the page follow the counts of lines between buses, by least stress.
     """
     size = network.shape[0]
     if size == 1:
@@ -45,21 +44,26 @@ def positions(network: sparse.csr_array) -> Floats:
     squares = hops[:, :: max(size // _PIVOTS, 1)] ** 2
     squares -= squares.mean(axis=0)
     rough = _along_main_axes(squares - squares.mean(axis=1, keepdims=True))
-    points = rough / rough.std() + np.random.default_rng(0).normal(0, 0.02, rough.shape)
+    rough *= np.sqrt(np.mean(hops**2)) / (2 * rough.std())
+    points = rough + np.random.default_rng(0).normal(0, 0.1, rough.shape)
 
-    pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0)
-    # The constant fixes the centre, which the distances leave free.
-    inverse = np.linalg.inv(np.diag((pull**2).sum(axis=1)) - pull**2 + 1 / size)
-    pull, (push, across) = pull.astype(np.float32), np.empty((2, size, size), np.float32)
+    # Each bus moves towards where the others want it. Solving for all at once would wake BLAS's threads,
+    # which on a busy machine takes several times as long as all of this.
+    pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0).astype(np.float32)
+    weight, step = pull**2, np.zeros_like(points)
+    rate = _RATE / weight.sum(axis=1, keepdims=True)
+    across, up, force = np.empty((3, size, size), np.float32)  # Fresh arrays would cost more than the sums.
     for _ in range(_ROUNDS):
         x, y = points.T.astype(np.float32)
-        # In place, since fresh arrays of this size cost more than the sums.
-        np.square(np.subtract(x, x[:, None], out=push), out=push)
-        push += np.square(np.subtract(y, y[:, None], out=across), out=across)
-        push += 1e-6
-        np.divide(pull, np.sqrt(push, out=push), out=push)
-        points = inverse @ (push.sum(axis=1)[:, None] * points - push @ points.astype(np.float32))
-    return _along_main_axes(points).T
+        np.square(np.subtract(x[:, None], x, out=across), out=force)
+        force += np.subtract(y[:, None], y, out=up) ** 2
+        force += 1e-6
+        np.divide(pull, np.sqrt(force, out=force), out=force)
+        force -= weight
+        moves = np.column_stack([np.einsum("ij,ij->i", force, offset) for offset in (across, up)])
+        step = _MOMENTUM * step + rate * moves
+        points += step
+    return _along_main_axes(points - points.mean(axis=0)).T
 
 
 def _along_main_axes(points: Floats) -> Floats:
