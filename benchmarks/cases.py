@@ -1,9 +1,11 @@
-"""Ticks to settle with default settings, for MATPOWER cases: python benchmarks/cases.py CASE.m ..."""
+"""Ticks to settle with default settings, for MATPOWER cases: python benchmarks/cases.py [--lines] CASE.m ..."""
 
-import sys
+import argparse
+import time
 from pathlib import Path
 
 from boltzgrid import Scenario
+from boltzgrid.analysis.metrics import Summary
 from boltzgrid.virtual.batch import summarise
 
 #: Five ticks of delay, whatever tick the case would get by default.
@@ -18,19 +20,45 @@ def with_step(scenario: Scenario, at_s: float) -> Scenario:
     return scenario.with_values({"events": events})
 
 
-def main(paths: list[str]) -> None:
+def on_one_bus(paths: list[str]) -> None:
     print("| case | units | perfect links | 10% step | 5 ticks, 30% loss | 10% step | cost error |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for path in paths:
-        case, runs = Scenario.load(path), []
+        case, runs = Scenario.load(path, {"grid.model": "bus"}), []
         for values in NETWORKS:
             (start,) = summarise([scenario := case.with_values(values)])
             runs += [start, *summarise([with_step(scenario, start["ticks"] * scenario.tick_s)])]
-        ticks = [f"{round(50 * run['settling_s']):,}" if run["converged"] else "never" for run in runs]
-        error = max(abs(run["cost"] / run["optimal_cost"] - 1) for run in runs)
-        name = Path(path).stem.removeprefix("pglib_opf_")
-        print(f"| `{name}` | {len(case.names):,} | {' | '.join(ticks)} | {error:.0e} |", flush=True)
+        ticks = map(ticks_of, runs)
+        print_row(path, case, *ticks, f"{max(map(cost_error, runs)):.0e}")
+
+
+def with_lines(paths: list[str]) -> None:
+    print("| case | units | full lines | ticks | cost error | fullest line | CPU, s |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for path in paths:
+        began = time.process_time()
+        (run,) = summarise([case := Scenario.load(path, NETWORKS[0])])
+        full = sum(line["target_loading"] > 1 - 1e-5 for line in run["lines"])
+        figures = f"{cost_error(run):.0e}", f"{run['max_loading']:.2%}", f"{time.process_time() - began:.1f}"
+        print_row(path, case, str(full), ticks_of(run), *figures)
+
+
+def ticks_of(run: Summary) -> str:
+    return f"{round(50 * run['settling_s']):,}" if run["converged"] else f"never: {run['cause']}"
+
+
+def cost_error(run: Summary) -> float:
+    return float(abs(run["cost"] / run["optimal_cost"] - 1))
+
+
+def print_row(path: str, case: Scenario, *cells: str) -> None:
+    name = Path(path).stem.removeprefix("pglib_opf_")
+    print(f"| `{name}` | {len(case.names):,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", action="store_true", help="keep the line limits, on perfect links")
+    parser.add_argument("cases", nargs="+")
+    arguments = parser.parse_args()
+    (with_lines if arguments.lines else on_one_bus)(arguments.cases)

@@ -140,7 +140,7 @@ def test_the_congested_cases_end_at_their_published_optima(links):
     with (path := outside_data("congested/optima.csv")).open() as file:
         for row in csv.DictReader(file):
             if links and "118_ieee__api" in row["file"]:
-                continue  # It takes half a minute, so `benchmarks/cases.py` runs it.
+                continue  # It takes half a minute, which is too long for this tier.
             (summary,) = batch.summarise([Scenario.load(path.parent / row["file"], links | {"tick_ms": 20})])
             assert summary["converged"] and summary["max_loading"] < 1.005, row["file"]
             assert summary["optimal_cost"] == pytest.approx(float(row["dc_optimal_cost"]), abs=0.01)

@@ -156,8 +156,7 @@ def test_what_is_not_modelled_is_named(load, toml, statements, note):
         ("mpc.branch(3, SHIFT) = Inf;", "SHIFT is inf"),
         ("mpc.bus(1, GS) = NaN;", "row 1 of mpc.bus: GS is nan"),
         ("mpc.branch(3, SHIFT) = 2; mpc.baseMVA = [1 2];", "phase shifters need mpc.baseMVA"),
-        ("mpc.branch(3, BR_X) = 0;", "from bus 2 to 3 has a reactance of 0"),
-        ("mpc.branch(3, BR_X) = Inf;", "reactance of inf"),
+        ("mpc.branch(3, BR_X) = Inf;", "from bus 2 to 3 has a reactance of inf"),
         ("mpc.branch = [];", "no line leads from bus 1 to bus 2"),
         ("mpc.branch(2:3, BR_STATUS) = 0;" + DC_LINK, "to bus 3.*DC links carry no power"),
     ],
@@ -214,3 +213,15 @@ def test_buses_count_towards_the_memory_limit(load, monkeypatch):
     limits.check_memory(load())
     with pytest.raises(InputError, match="200 buses and 3 lines"):
         limits.check_memory(load({"grid.buses": {"number": list(range(200))}, "demand": 9}))
+
+
+def test_a_line_with_no_reactance_joins_its_buses(load):
+    """With buses 2 and 3 as one, half of the cheap unit's power takes line 1-3."""
+    result = simulate(load({"grid.lines.rating.1": 40}, statements="mpc.branch(3, BR_X) = 0;"))
+    assert result["converged"] and result["cost"] == pytest.approx(80 * 10 + 10 * 30, rel=1e-3)
+
+
+def test_generators_with_no_buses_take_no_grid_from_the_case_that_they_extend(load):
+    units = ", ".join(f'{{ name = "G{n}", p_max = 50, load = 5, cost = {{ c1 = {n} }} }}' for n in (1, 2))
+    scenario = load(toml=f'extends = "case.m"\ngenerators = [{units}]')
+    assert scenario.grid is None and scenario.loads.sum() == 10

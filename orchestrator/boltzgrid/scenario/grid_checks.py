@@ -51,12 +51,10 @@ def _check_buses(scenario: Contents, grid: Grid) -> None:
 def _check_lines(grid: Grid) -> None:
     if grid.defects:
         raise ValueError(f"grid: {grid.defects[0]}; correct the case, {_OR_ONE_BUS}")
-    reactance = grid.lines.column("reactance")
-    for line in np.flatnonzero(np.isinf(reactance) | (reactance == 0))[:1]:
+    for line in np.flatnonzero(np.isinf(grid.lines.column("reactance")))[:1]:
         raise ValueError(
             f"grid.lines.reactance.{line}: the line from bus {grid.lines.from_bus[line]} to "
-            f"{grid.lines.to_bus[line]} has a reactance of {reactance[line]:g}; "
-            f"give a finite one other than 0, {_OR_ONE_BUS}"
+            f"{grid.lines.to_bus[line]} has a reactance of inf; give a finite one, {_OR_ONE_BUS}"
         )
 
 

@@ -54,11 +54,15 @@ def _extend(source: Any, tables: dict[str, Any], folder: Path) -> dict[str, Any]
     """Keys of a table replace the base's one by one, events and notes are added, and the rest is replaced."""
     if not isinstance(source, str) or source.lower().endswith(".toml"):
         raise InputError("extends: name a built-in scenario, synthetic:SIZE, a MATPOWER case or a CSV table")
-    if "generators" in tables and source.lower().endswith(".m"):
+    own = tables.get("generators")
+    placed = isinstance(own, list) and any(isinstance(unit, dict) and "bus" in unit for unit in own)
+    if placed and source.lower().endswith(".m"):
         # The case's graph and notes are about its own units, so only its grid is left.
         merged: dict[str, Any] = {"grid": {"file": source}}
     else:
         merged = _tables_of(source, folder)
+        if own is not None:
+            merged.pop("grid", None)
     if "generators" not in tables and len({str(t["unit"]) for t in (merged, tables) if "unit" in t}) > 1:
         raise InputError(
             f"unit: the powers of {source} are in {merged['unit']}, and are not converted; "

@@ -15,6 +15,8 @@ from boltzgrid_node.control.open_rows import RowConstants
 
 #: A line whose flow changes by less than this share of a DG's move is beyond the DGs' reach.
 _LEAST_SENSITIVITY = 1e-7
+#: A line with no reactance gets this share of the median one, so that its flow is defined.
+_COUPLER = 1e-6
 
 
 class DcFlow:
@@ -32,7 +34,9 @@ class DcFlow:
         incidence = sparse.csr_array(
             (np.repeat([1.0, -1.0], len(each)), (np.tile(each, 2), np.append(start, end))), (len(each), buses)
         )
-        susceptance = 1 / (lines.column("reactance") * np.where(tap == 0, 1.0, tap))
+        reactance = lines.column("reactance")
+        coupler = _COUPLER * (np.median(np.abs(reactance[reactance != 0])) if reactance.any() else 1.0)
+        susceptance = 1 / (np.where(reactance == 0, coupler, reactance) * np.where(tap == 0, 1.0, tap))
         per_angle = sparse.diags_array(susceptance) @ incidence
         # One bus of each island is earthed. With balanced injections, no flow depends on which.
         earthed = sparse.diags_array((components(buses, start, end) == np.arange(buses)).astype(float))
