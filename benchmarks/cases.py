@@ -1,11 +1,11 @@
-"""Ticks to settle with default settings, for MATPOWER cases: python benchmarks/cases.py [--lines] CASE.m ..."""
+"""Ticks to settle with defaults, for MATPOWER cases: python benchmarks/cases.py [--lines] CASE.m ..."""
 
 import argparse
 import time
 from pathlib import Path
 
 from boltzgrid import Scenario
-from boltzgrid.analysis.metrics import Summary
+from boltzgrid.analysis.observer import Summary
 from boltzgrid.virtual.batch import summarise
 
 #: Five ticks of delay, whatever tick the case would get by default.
