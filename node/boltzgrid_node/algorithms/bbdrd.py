@@ -108,6 +108,8 @@ class Bbdrd(Algorithm):
         self.waiting = np.ones(edges.count, bool)
         #: Per DG: what it can neither make nor, with no live edge, pass on. Only if outputs are measured.
         self.stranded = np.zeros(edges.count)
+        #: Per DG: the power that its last change of fitness moved on its edges. Only if there is a tie.
+        self._passed_on = np.zeros(edges.count)
         self.patience = np.full(ends, float(PATIENCE_TICKS))
         self.live_ticks = np.zeros(ends, np.int64)
 
@@ -159,13 +161,12 @@ class Bbdrd(Algorithm):
         if self.constants.measures_output:  # A tie corrects alone, and a dead neighbour must not slow it.
             age[self.deaf] = 1.0
         crossing_ticks = self.edges.sum(age) * self._hops_per_end
-        # So does a tie's: it integrates for the whole site, and near a limit it passes nearly all of that on.
-        remote = (
-            self.cannot_move(now, setpoint)
-            if now.ties is None
-            else self.cannot_move(now, setpoint) | now.ties
-        )
-        withheld = remote * (1 - 1 / np.maximum(crossing_ticks, 1.0))
+        remote = self.cannot_move(now, setpoint).astype(np.float64)
+        if now.ties is not None:
+            # A tie integrates for the whole site, and near a limit it passes nearly all of that on.
+            moved = np.abs(self.power - self.last_power)
+            remote = np.maximum(remote, now.ties * self._passed_on / (self._passed_on + moved + 1e-300))
+        withheld = 1 - 1 / np.maximum(remote * crossing_ticks, 1.0)
         # At a clamp nothing can ring, so the way back is open.
         short, over = self.out_of_reach()
         withheld[short | over] = 0.0
@@ -274,6 +275,8 @@ class Bbdrd(Algorithm):
         if constants.measures_output and not calm:
             # Wound up while nobody listens, it would throw every unit to a limit once the edges are back.
             unclamped = np.where(self.stranded == 0, unclamped, self.effective_fitness)
+        if now.ties is not None:
+            self._passed_on = conductance * np.abs(unclamped - self.effective_fitness)
         self.effective_fitness = self._clamp(unclamped)
         if constants.has_limits:
             g = self.effective_fitness
