@@ -20,7 +20,7 @@ def rewire(monkeypatch, meter):
     """B and C at a second bus, with a fourth load of 4 there."""
 
     def wiring_of(scenario):
-        arrays = [0, 1, 1], [0, 1, 1, 1], [0, 1, 2, meter], [*scenario.loads, 4]
+        arrays = [0, 1, 1], [0, 1, 1, 1], [0, 1, 2, max(meter, 0)], [0, 1, 2, meter], [*scenario.loads, 4]
         return Wiring(*map(np.array, arrays), [None] * 4)
 
     monkeypatch.setattr(layout, "wiring_of", wiring_of)
