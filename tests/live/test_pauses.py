@@ -40,6 +40,8 @@ class Run:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
+            # If our own process group were orphaned during a pause, the kernel would hang up on all of it.
+            start_new_session=True,
         )
 
     def everyone(self):
