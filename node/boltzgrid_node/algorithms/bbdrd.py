@@ -32,6 +32,8 @@ from boltzgrid_node.control.message import Bounds, Field
 
 MAX_PATIENCE_TICKS = 32 * PATIENCE_TICKS
 _REJOINING_EXPONENT = 2.0
+#: The balance comes before any limit, so its price may go this many times as far as a row's.
+_BALANCE_PRIORITY = 10
 _LEAST_SHARE = np.array(1e-9)
 
 
@@ -45,7 +47,7 @@ def _fitness_bounds(tuning: Tuning) -> Bounds:
     exploration = max((25 / tau for _, tau in tuning.tau), default=0.0)
     reach = tuning.fitness_max - tuning.fitness_min + exploration + tuning.stiffness * _flow_bounds(tuning)[1]
     if tuning.limit_count:
-        reach += 10 * ROW_PRICE_SPANS * (tuning.fitness_max - tuning.fitness_min)
+        reach += _BALANCE_PRIORITY * ROW_PRICE_SPANS * (tuning.fitness_max - tuning.fitness_min)
     return tuning.fitness_min - reach, tuning.fitness_max + reach
 
 
@@ -305,9 +307,8 @@ class Bbdrd(Algorithm):
         self._usual_lowest, self._usual_highest = low - 5 / tau, high + 25 / tau
         self._lowest = constants.fitness_min - (high - constants.fitness_min) - 5 / tau
         self._highest = constants.fitness_max + (constants.fitness_max - low) + 25 / tau
-        # The balance comes before any limit, so its price must be able to outweigh theirs.
-        self._lowest = self._lowest - 10 * constants.most_row_price
-        self._highest = self._highest + 10 * constants.most_row_price
+        self._lowest = self._lowest - _BALANCE_PRIORITY * constants.most_row_price
+        self._highest = self._highest + _BALANCE_PRIORITY * constants.most_row_price
         self._all_full, self._all_idle = self._lowest, self._highest
         if constants.measures_output:  # On the way to the clamp, a lone integrator would wind far up.
             self._all_full = constants.fitness_min - 0.1 * (high - constants.fitness_min) - 5 / tau
